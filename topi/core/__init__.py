@@ -1,0 +1,1 @@
+"""Layouts, workloads, shape functions, targets and errors: plain data, nothing compiled."""

@@ -1,0 +1,49 @@
+"""Checks on the arrays that a user passes."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from topi.core.attributes import Shape
+from topi.core.errors import DTypeError, ShapeError
+
+Array = NDArray[Any]
+
+
+def as_array(name: str, value: Any) -> Array:
+    """A plain ndarray for anything array-like; a view where that is possible."""
+    if type(value) is np.ndarray:
+        return value
+    if isinstance(value, np.ndarray) and np.any(getattr(value, "_mask", False)):
+        raise ValueError(f"{name} has masked values; say what they stand for with .filled(value)")
+    if hasattr(value, "__dlpack__") and not hasattr(value, "__array__"):
+        return np.from_dlpack(value)
+    try:
+        return np.asarray(value)
+    except ValueError as error:
+        raise ShapeError(f"{name} is not a rectangular array: {error}") from None
+
+
+def check_out(out: Any, shape: Shape, dtype: np.dtype) -> None:
+    if not isinstance(out, np.ndarray):
+        raise TypeError(f"out must be a numpy.ndarray, not {type(out).__name__}")
+    if out.shape != shape:
+        raise ShapeError(f"out has shape {out.shape}, but the result has shape {shape}")
+    if out.dtype != dtype:
+        raise DTypeError(f"out has type {out.dtype}, but the result has type {dtype}; see out_dtype")
+    if not out.flags.writeable:
+        raise ValueError("out is read-only")
+    if any(stride == 0 and extent > 1 for stride, extent in zip(out.strides, shape, strict=True)) and out.size:
+        raise ValueError("out is a broadcast view, whose cells share memory")
+
+
+def is_dense(array: Array) -> bool:
+    """Whether a kernel can address the array from its shape alone."""
+    flags = array.flags
+    return flags.c_contiguous and flags.aligned
+
+
+def dense(array: Array, dtype: np.dtype) -> Array:
+    """The array itself if it is dense and of this type, or else a copy that is."""
+    return array if array.dtype == dtype and is_dense(array) else np.array(array, dtype, order="C")

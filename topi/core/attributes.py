@@ -1,0 +1,92 @@
+"""Checks that turn the attributes a user passes into hashable values."""
+
+import operator
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from topi.core.errors import ShapeError
+
+LARGEST_ATTRIBUTE = 2**31 - 1
+SAME_MODES = ("SAME", "SAME_UPPER", "SAME_LOWER")
+
+Ints = int | Sequence[int]
+Padding = Ints | str
+Shape = tuple[int, ...]
+PartialShape = tuple[int | None, ...]
+Sizes = tuple[tuple[str, int], ...]
+
+
+def ceil_div(numerator: int, denominator: int) -> int:
+    return -(-numerator // denominator)
+
+
+def round_up(value: int, multiple: int) -> int:
+    return ceil_div(value, multiple) * multiple
+
+
+def integer(name: str, value: Any, minimum: int, maximum: int = LARGEST_ATTRIBUTE) -> int:
+    if isinstance(value, (bool, np.bool_)) or not hasattr(value, "__index__") or _is_sequence(value):
+        raise ValueError(f"{name} must be an integer, not {value!r}")
+    try:
+        number = operator.index(value)
+    except TypeError:
+        raise ValueError(f"{name} must be an integer, not {value!r}") from None
+    if not minimum <= number <= maximum:
+        bound = f"at least {minimum}" if number < minimum else f"at most {maximum}"
+        raise ValueError(f"{name} must be {bound}, not {number}")
+    return number
+
+
+def per_axis(name: str, value: Any, rank: int, minimum: int) -> Shape:
+    """One integer for each of `rank` spatial axes, from one number or from `rank` of them."""
+    if not _is_sequence(value):
+        return (integer(name, value, minimum),) * rank
+    if len(value) not in (1, rank):
+        raise ValueError(f"{name} takes one number, or {rank} (one a spatial axis), not {value!r}")
+    return tuple([integer(name, item, minimum) for item in value]) * (rank // len(value))
+
+
+def padding(value: Any, rank: int) -> Shape | str:
+    """All beginnings and then all ends, or one of `SAME_MODES`, which depend on the image's size."""
+    if isinstance(value, str):
+        mode = value.upper()
+        if mode == "VALID":
+            return (0,) * (2 * rank)
+        if mode not in SAME_MODES:
+            raise ValueError(f"padding {value!r} is unknown; use numbers, VALID, {', '.join(SAME_MODES)}")
+        return mode
+    if _is_sequence(value) and len(value) not in (1, rank):
+        if len(value) != 2 * rank:
+            raise ValueError(
+                f"padding takes one number, {rank} (one an axis) or {2 * rank} "
+                f"(all beginnings, then all ends), not {value!r}"
+            )
+        return per_axis("padding", value, 2 * rank, 0)
+    return per_axis("padding", value, rank, 0) * 2
+
+
+def sizes(value: Any, axes: str) -> Sizes:
+    """The logical extents of partly filled blocked axes, as sorted pairs."""
+    if value is None:
+        return ()
+    if not isinstance(value, Mapping):
+        raise ValueError(f"sizes must map axes to extents, such as {{'C': 24}}, not {value!r}")
+    for axis in value:
+        if axis not in tuple(axes):
+            raise ValueError(f"sizes names the axis {axis!r}; the axes are {', '.join(axes)}")
+    return tuple(sorted((axis, integer(f"sizes[{axis!r}]", size, 0)) for axis, size in value.items()))
+
+
+def partial_shape(name: str, value: Any) -> PartialShape:
+    if not _is_sequence(value):
+        raise ShapeError(f"the {name} shape must be a tuple of extents, not {value!r}")
+    try:
+        return tuple(None if n is None else integer("an extent", n, 0, 2**63 - 1) for n in value)
+    except ValueError as error:
+        raise ShapeError(f"{name} shape {value!r}: {error}") from None
+
+
+def _is_sequence(value: Any) -> bool:
+    return isinstance(value, (tuple, list, range)) or (isinstance(value, np.ndarray) and value.ndim > 0)

@@ -1,0 +1,132 @@
+"""A convolution's attributes, checked as far as they can be without the operands."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from topi.core import attributes
+from topi.core.activation import Activation, parse_activation
+from topi.core.attributes import Shape, Sizes
+from topi.core.dtypes import parse_out_dtype
+from topi.core.errors import LayoutError
+from topi.core.layout import Layout, operand_layout
+
+
+class ConvKind(NamedTuple):
+    space: str  # the spatial axes, in the order that strides, padding and dilation list them
+    transposed: bool
+
+
+CONVOLUTIONS = {
+    "conv1d": ConvKind("W", transposed=False),
+    "conv2d": ConvKind("HW", transposed=False),
+    "conv3d": ConvKind("DHW", transposed=False),
+    "conv1d_transpose": ConvKind("W", transposed=True),
+    "conv2d_transpose": ConvKind("HW", transposed=True),
+    "conv3d_transpose": ConvKind("DHW", transposed=True),
+}
+
+
+class ConvAttributes(NamedTuple):
+    op: str
+    strides: Shape
+    padding: Shape | str
+    dilation: Shape
+    output_padding: Shape
+    groups: int
+    data_layout: Layout
+    kernel_layout: Layout
+    out_layout: Layout
+    out_dtype: np.dtype | None
+    channels: int | None
+    kernel_size: Shape | None
+    sizes: Sizes
+    activation: Activation | None
+    precision: str
+
+    @property
+    def space(self) -> str:
+        return CONVOLUTIONS[self.op].space
+
+    @property
+    def transposed(self) -> bool:
+        return CONVOLUTIONS[self.op].transposed
+
+
+def conv_kind(op: Any) -> ConvKind:
+    if not isinstance(op, str) or op not in CONVOLUTIONS:
+        raise ValueError(f"the operator {op!r} is unknown; the operators are {', '.join(CONVOLUTIONS)}")
+    return CONVOLUTIONS[op]
+
+
+def conv_attributes(
+    op: str,
+    /,
+    *,
+    strides: Any = 1,
+    padding: Any = 0,
+    dilation: Any = 1,
+    output_padding: Any = None,
+    groups: Any = 1,
+    data_layout: Any = None,
+    kernel_layout: Any = None,
+    out_layout: Any = None,
+    out_dtype: Any = None,
+    channels: Any = None,
+    kernel_size: Any = None,
+    sizes: Any = None,
+    activation: Any = None,
+    precision: Any = "default",
+    **unknown: Any,
+) -> ConvAttributes:
+    space, transposed = conv_kind(op)
+    if output_padding is not None and not transposed:
+        unknown["output_padding"] = output_padding
+    if unknown:
+        known = [name for name in ConvAttributes._fields[1:] if transposed or name != "output_padding"]
+        raise TypeError(f"there is no attribute {', '.join(unknown)}; the attributes are {', '.join(known)}")
+    if not isinstance(precision, str) or precision not in ("default", "high"):
+        raise ValueError(f"precision must be 'default' or 'high', not {precision!r}")
+    rank = len(space)
+    data = _layout("data_layout", data_layout, "NC" + space, "NC" + space)
+    checked = ConvAttributes(
+        op=op,
+        strides=attributes.per_axis("strides", strides, rank, 1),
+        padding=attributes.padding(padding, rank),
+        dilation=attributes.per_axis("dilation", dilation, rank, 1),
+        output_padding=(0,) * rank
+        if output_padding is None
+        else attributes.per_axis("output_padding", output_padding, rank, 0),
+        groups=attributes.integer("groups", groups, 1),
+        data_layout=data,
+        kernel_layout=_layout("kernel_layout", kernel_layout, _usual_kernel(data, space, transposed), "OI" + space),
+        out_layout=_layout("out_layout", out_layout, data, "NC" + space),
+        out_dtype=parse_out_dtype(out_dtype),
+        channels=None if channels is None else attributes.integer("channels", channels, 1),
+        kernel_size=None if kernel_size is None else attributes.per_axis("kernel_size", kernel_size, rank, 1),
+        sizes=attributes.sizes(sizes, "NCOI" + space),
+        activation=parse_activation(activation),
+        precision=precision,
+    )
+    for extra, stride, spacing in zip(checked.output_padding, checked.strides, checked.dilation, strict=True):
+        if extra >= max(stride, spacing):
+            raise ValueError(
+                f"output_padding {checked.output_padding} must be below the larger of "
+                f"strides {checked.strides} and dilation {checked.dilation} on each axis"
+            )
+    return checked
+
+
+def _layout(name: str, value: Any, default: str | Layout, axes: str) -> Layout:
+    try:
+        layout = Layout(default if value is None else value)
+    except LayoutError as error:
+        raise LayoutError(f"{name}: {error}") from None
+    return operand_layout(name, layout, axes)
+
+
+def _usual_kernel(data: Layout, space: str, transposed: bool) -> str:
+    if transposed:
+        return "IO" + space
+    primal = "".join(data.primal_axes)
+    return space + "IO" if primal.endswith("C") or primal == space + "CN" else "OI" + space

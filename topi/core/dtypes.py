@@ -1,0 +1,55 @@
+"""The element types of sums of products, and the guard against integer wrap-around."""
+
+from typing import Any
+
+import numpy as np
+
+from topi.core.arrays import Array
+from topi.core.errors import DTypeError
+
+
+def check_numeric(name: str, dtype: np.dtype) -> None:
+    if dtype.kind not in "biuf" or dtype.itemsize > 8:
+        raise DTypeError(f"{name} has type {dtype}; it must be bool, an integer, float16, float32 or float64")
+
+
+def parse_out_dtype(value: Any) -> np.dtype | None:
+    if value is None:
+        return None
+    try:
+        dtype = np.dtype(value)
+    except (TypeError, ValueError):
+        dtype = None
+    if dtype is None or dtype.kind not in "iuf" or dtype.itemsize > 8 or not dtype.isnative:
+        raise DTypeError(f"out_dtype must be an integer type, float16, float32 or float64, not {value!r}")
+    return dtype
+
+
+def sum_types(data: np.dtype, weight: np.dtype, out: np.dtype | None) -> tuple[np.dtype, np.dtype]:
+    """The type that products are summed in, and the type of the result."""
+    check_numeric("data", data)
+    check_numeric("weight", weight)
+    if "f" in (data.kind, weight.kind):
+        natural = np.promote_types(data, weight)
+        if out is not None and out.kind != "f":
+            raise DTypeError(f"out_dtype {out} would truncate a {natural} result; round it yourself")
+        return np.promote_types(natural, np.float32), natural if out is None else out
+    narrow = data.itemsize == weight.itemsize == 1 and (out is None or out.itemsize < 8)
+    natural = np.dtype(np.int32 if narrow else np.int64)
+    return natural, natural if out is None else out
+
+
+def check_addend(name: str, dtype: np.dtype, sum_dtype: np.dtype) -> None:
+    """A bias or a residual is cast to the sum's type, which must not drop a fraction."""
+    check_numeric(name, dtype)
+    if dtype.kind == "f" and sum_dtype.kind != "f":
+        raise DTypeError(f"{name} has type {dtype}, but the sums are {sum_dtype}; make data or weight a float")
+
+
+def type_range(dtype: np.dtype) -> tuple[int, int]:
+    return (0, 1) if dtype.kind == "b" else (int(np.iinfo(dtype).min), int(np.iinfo(dtype).max))
+
+
+def value_range(array: Array | None) -> tuple[int, int]:
+    """The smallest range that holds 0 and every element of an integer array."""
+    return (0, 0) if array is None else (int(array.min(initial=0)), int(array.max(initial=0)))

@@ -1,0 +1,33 @@
+"""The exceptions that a caller's mistake raises."""
+
+from types import TracebackType
+
+
+class ShapeError(ValueError):
+    """An array's rank or extents do not fit the operator, its layout or the other operands."""
+
+
+class LayoutError(ValueError):
+    """A layout string is malformed, or has the wrong axes for its operand."""
+
+
+class TargetError(ValueError):
+    """A target is unknown, or needs instructions that this CPU lacks."""
+
+
+class DTypeError(TypeError, ValueError):
+    """An element type cannot be used. It may come from an array or from an attribute, so it is both kinds."""
+
+
+class Checking:
+    """A `with` block whose errors start with the name of the operator that the user called."""
+
+    def __init__(self, operator: str) -> None:
+        self._prefix = f"{operator}: "
+
+    def __enter__(self) -> None:
+        pass
+
+    def __exit__(self, kind: object, error: BaseException | None, traceback: TracebackType | None) -> None:
+        if isinstance(error, (ValueError, TypeError)) and not str(error).startswith(self._prefix):
+            error.args = (self._prefix + str(error),)

@@ -1,0 +1,189 @@
+"""Layout strings such as NCHW and OIHW4i16o4i."""
+
+import math
+import re
+from collections.abc import Mapping, Sequence
+from functools import lru_cache
+from typing import NamedTuple
+
+from topi.core.attributes import LARGEST_ATTRIBUTE, PartialShape, Shape, ceil_div
+from topi.core.errors import LayoutError, ShapeError
+
+_TOKEN = re.compile(r"[A-Z]|[0-9]+[a-z]")
+
+
+class Dimension(NamedTuple):
+    """One array dimension, which holds one digit of an index along the logical `axis`."""
+
+    axis: str
+    factor: int | None  # the extent of a block; None for the primal dimension, which takes the rest
+    place: int  # what a step along this dimension adds to the logical index
+
+    def __str__(self) -> str:
+        return self.axis if self.factor is None else f"{self.factor}{self.axis.lower()}"
+
+
+class Layout:
+    """The meaning of each dimension of an array.
+
+    A capital is a primal axis. A number and a small letter is a subordinate axis: an inner block
+    of the primal one. Where an axis has several blocks, the leftmost is the most significant.
+
+    >>> blocked = Layout("NCHW16c")
+    >>> blocked.primal_axes, blocked.subordinate_axes, blocked.factor_of("C")
+    (('N', 'C', 'H', 'W'), ('16c',), 16)
+    >>> Layout("NHWC").map_shape((None, 7, 9, 40), blocked)
+    (None, 3, 7, 9, 16)
+    >>> Layout("NHWC").map_index((0, 5, 6, 37), blocked)
+    (0, 2, 5, 6, 5)
+    """
+
+    __slots__ = ("_dimensions", "_name")
+    _name: str
+    _dimensions: tuple[Dimension, ...]
+
+    def __init__(self, name: "str | Layout") -> None:
+        if not isinstance(name, (str, Layout)):
+            raise LayoutError(f"a layout is a string such as 'NCHW' or 'NCHW16c', not {name!r}")
+        self._name = str(name)
+        self._dimensions = _parse(self._name)
+
+    @property
+    def name(self) -> str:
+        return self._name
+
+    @property
+    def dimensions(self) -> tuple[Dimension, ...]:
+        return self._dimensions
+
+    @property
+    def primal_axes(self) -> tuple[str, ...]:
+        return tuple(dim.axis for dim in self._dimensions if dim.factor is None)
+
+    @property
+    def subordinate_axes(self) -> tuple[str, ...]:
+        return tuple(str(dim) for dim in self._dimensions if dim.factor is not None)
+
+    def index_of(self, axis: str) -> int:
+        """The dimension that holds a primal axis ("C"), or the first block of one ("c")."""
+        for position, dim in enumerate(self._dimensions):
+            if axis == str(dim)[-1]:
+                return position
+        raise LayoutError(f"layout {self} has no axis {axis!r}")
+
+    def factor_of(self, axis: str) -> int:
+        """The product of an axis's blocks; 1 if it has none."""
+        return self._dimensions[self.index_of(axis.upper())].place
+
+    def logical_shape(
+        self, shape: Sequence[int | None], sizes: Mapping[str, int] | None = None
+    ) -> dict[str, int | None]:
+        """The extent of each primal axis of an array. `sizes` gives those whose last block is partial."""
+        self._check_rank("shape", shape)
+        extents: dict[str, int | None] = {}
+        for dim, extent in zip(self._dimensions, shape, strict=True):
+            if dim.factor is None:
+                extents[dim.axis] = None if extent is None else extent * dim.place
+            elif extent not in (None, dim.factor):
+                raise ShapeError(
+                    f"shape {tuple(shape)} has {extent} where layout {self} has the block {dim}"
+                )
+        for axis, size in (sizes or {}).items():
+            factor, room = self.factor_of(axis), extents[axis]
+            if room is not None and not room - factor < size <= room:
+                holds = f"{room - factor + 1} to {room}" if factor > 1 and room else room
+                raise ShapeError(
+                    f"sizes gives {axis} = {size}, but shape {tuple(shape)} in layout {self} holds {holds}"
+                )
+            extents[axis] = size
+        return extents
+
+    def physical_shape(self, extents: Mapping[str, int | None]) -> PartialShape:
+        """The shape of the array that holds these logical extents, partial blocks rounded up."""
+        self._check_axes(tuple(extents))
+        return tuple(
+            dim.factor or (None if (extent := extents[dim.axis]) is None else ceil_div(extent, dim.place))
+            for dim in self._dimensions
+        )
+
+    def map_shape(
+        self, shape: Sequence[int | None], to: "str | Layout", sizes: Mapping[str, int] | None = None
+    ) -> PartialShape:
+        """The shape of the same tensor in the layout `to`."""
+        return Layout(to).physical_shape(self.logical_shape(shape, sizes))
+
+    def map_index(self, index: Sequence[int], to: "str | Layout") -> Shape:
+        """Where the element at `index` lies in the layout `to`."""
+        self._check_rank("index", index)
+        to = Layout(to)
+        to._check_axes(self.primal_axes)
+        logical = dict.fromkeys(self.primal_axes, 0)
+        for dim, digit in zip(self._dimensions, index, strict=True):
+            if not 0 <= digit < (dim.factor or math.inf):
+                raise ShapeError(f"index {tuple(index)} is outside the axis {dim} of layout {self}")
+            logical[dim.axis] += digit * dim.place
+        digits = ((logical[dim.axis] // dim.place, dim.factor) for dim in to._dimensions)
+        return tuple(digit % factor if factor else digit for digit, factor in digits)
+
+    def _check_rank(self, what: str, values: Sequence[int | None]) -> None:
+        if len(values) != len(self):
+            raise ShapeError(
+                f"{what} {tuple(values)} has {len(values)} dimensions, but layout {self} has {len(self)}"
+            )
+
+    def _check_axes(self, axes: Sequence[str]) -> None:
+        if sorted(axes) != sorted(self.primal_axes):
+            raise LayoutError(f"layout {self} must have exactly the axes {', '.join(axes)}")
+
+    def __len__(self) -> int:
+        return len(self._dimensions)
+
+    def __eq__(self, other: object) -> bool:
+        return self._name == (other._name if isinstance(other, Layout) else other)
+
+    def __hash__(self) -> int:
+        return hash(self._name)
+
+    def __reduce__(self) -> tuple[type, tuple[str]]:
+        return Layout, (self._name,)
+
+    def __str__(self) -> str:
+        return self._name
+
+    def __repr__(self) -> str:
+        return f"Layout({self._name!r})"
+
+
+@lru_cache(maxsize=1024)
+def operand_layout(name: str, layout: Layout, axes: str) -> Layout:
+    """`layout`, once it is known to have the axes that the attribute `name` needs."""
+    if sorted(layout.primal_axes) != sorted(axes):
+        raise LayoutError(f"{name} {layout} must have exactly the axes {', '.join(axes)}, as {axes} does")
+    return layout
+
+
+@lru_cache(maxsize=1024)
+def _parse(name: str) -> tuple[Dimension, ...]:
+    tokens = _TOKEN.findall(name)
+    if not name or "".join(tokens) != name:
+        raise LayoutError(
+            f"layout {name!r} is malformed: write a capital for each axis, "
+            "and a number and a small letter for each block, as in 'NCHW16c'"
+        )
+    for token in tokens:
+        if token.isupper():
+            if tokens.count(token) > 1:
+                raise LayoutError(f"layout {name!r} has the axis {token} twice")
+        elif token[-1].upper() not in tokens:
+            raise LayoutError(f"layout {name!r} has the block {token} but no axis {token[-1].upper()}")
+        elif token[0] == "0" or int(token[:-1]) > LARGEST_ATTRIBUTE:
+            raise LayoutError(
+                f"layout {name!r} has the block {token}; a factor is 1 to {LARGEST_ATTRIBUTE}, "
+                "with no leading zero"
+            )
+    dimensions = []
+    for position, token in enumerate(tokens):
+        inner = tokens if token.isupper() else tokens[position + 1 :]
+        place = math.prod(int(other[:-1]) for other in inner if other[-1] == token[-1].lower())
+        dimensions.append(Dimension(token[-1].upper(), None if token.isupper() else int(token[:-1]), place))
+    return tuple(dimensions)

@@ -1,0 +1,71 @@
+"""Where a tensor's elements lie in memory, by logical axis."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from topi.core.arrays import Array
+from topi.core.layout import Layout
+
+
+class Digit(NamedTuple):
+    """Adding `place` to an index along `axis` moves `stride` elements."""
+
+    axis: str
+    place: int
+    stride: int
+
+
+class View(NamedTuple):
+    """A layout with its strides. Each axis's digits come most significant first."""
+
+    digits: tuple[Digit, ...]
+    start: int = 0
+
+    @classmethod
+    def of(cls, layout: Layout, shape: Sequence[int], strides: Sequence[int] | None = None) -> "View":
+        """The view of an array, which is C-contiguous unless `strides` (in elements) are given."""
+        if strides is None:
+            strides = [1] * len(shape)
+            for position in range(len(shape) - 1, 0, -1):
+                strides[position - 1] = strides[position] * shape[position]
+        digits = [
+            Digit(dim.axis, dim.place, stride)
+            for dim, stride in zip(layout.dimensions, strides, strict=True)
+            if dim.factor != 1
+        ]
+        kept: list[Digit] = []
+        for digit in sorted(digits, key=lambda digit: (digit.axis, -digit.place)):
+            outer = kept[-1] if kept else None
+            if outer and outer.axis == digit.axis and outer.stride * digit.place == digit.stride * outer.place:
+                kept.pop()  # blocks that lie one after another are no blocks at all
+            kept.append(digit)
+        return cls(tuple(kept))
+
+    def along(self, axis: str) -> list[Digit]:
+        return [digit for digit in self.digits if digit.axis == axis]
+
+    def offset(self, axis: str, index: Any) -> Any:
+        """What `index` along `axis` adds to an element's position."""
+        offset = 0
+        for digit in self.along(axis):
+            count, index = divmod(index, digit.place)
+            offset += count * digit.stride
+        return offset
+
+    def offsets(self, axis: str, count: int) -> Array:
+        return self.offset(axis, np.arange(count, dtype=np.int64))
+
+    def step(self, axis: str) -> int:
+        """The distance between neighbours in an innermost block; 0 for an axis that the view lacks."""
+        return self.offset(axis, 1)
+
+    def block(self, axis: str) -> int | None:
+        """The extent of the innermost block; None if the axis has none."""
+        digits = self.along(axis)
+        return digits[-2].place if len(digits) > 1 else None
+
+    def moved(self, origin: Mapping[str, int]) -> "View":
+        """The view that starts at `origin`, whose indices must be multiples of their axes' blocks."""
+        return self._replace(start=self.start + sum(self.offset(*index) for index in origin.items()))

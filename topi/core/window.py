@@ -1,0 +1,89 @@
+"""Which input cells each output reads, along one spatial axis."""
+
+from itertools import pairwise
+from typing import NamedTuple
+
+from topi.core.attributes import ceil_div
+
+
+class Span(NamedTuple):
+    """`count` evenly spaced outputs that use the same kernel taps.
+
+    Output `out_start + i * out_step` reads input `position + i * in_step` for each (tap, position).
+    """
+
+    out_start: int
+    out_step: int
+    count: int
+    in_step: int
+    taps: tuple[tuple[int, int], ...]
+
+
+class Window(NamedTuple):
+    """A kernel sliding over an axis of `size` inputs to give `out_size` outputs."""
+
+    size: int = 1
+    kernel: int = 1
+    stride: int = 1
+    dilation: int = 1
+    before: int = 0  # padding ahead of the input; if transposed, cells cropped ahead of the output
+    out_size: int = 1
+    transposed: bool = False
+
+    def phases(self) -> list[Span]:
+        """Every output, in spans whose taps may fall outside the input.
+
+        A transposed convolution has one for each output index modulo the stride, so it never
+        multiplies by inserted zeros.
+        """
+        reaches = [(tap, tap * self.dilation - self.before) for tap in range(self.kernel)]
+        if not self.transposed:
+            return [Span(0, 1, self.out_size, self.stride, tuple(reaches))]
+        return [
+            Span(
+                start,
+                self.stride,
+                ceil_div(self.out_size - start, self.stride),
+                1,
+                tuple((tap, (start - reach) // self.stride) for tap, reach in reaches if (start - reach) % self.stride == 0),
+            )
+            for start in range(min(self.stride, self.out_size))
+        ]
+
+    def spans(self) -> list[Span]:
+        """Every output, in spans that list only their taps inside the input."""
+        spans = []
+        for phase in self.phases():
+            step = phase.in_step
+            inside = [range(ceil_div(-at, step), ceil_div(self.size - at, step)) for _, at in phase.taps]
+            ends = {end for outputs in inside if outputs for end in (outputs.start, outputs.stop)}
+            cuts = sorted({0, phase.count} | {end for end in ends if 0 < end < phase.count})
+            for first, end in pairwise(cuts):
+                taps = tuple(
+                    (tap, at + first * step)
+                    for (tap, at), outputs in zip(phase.taps, inside, strict=True)
+                    if first in outputs
+                )
+                spans.append(Span(phase.out_start + first * phase.out_step, phase.out_step, end - first, step, taps))
+        return spans
+
+    def margins(self) -> tuple[int, int]:
+        """How many cells the taps reach before the input, and after it."""
+        before = after = 0
+        for phase in self.phases():
+            for _, at in phase.taps:
+                before = max(before, -at)
+                after = max(after, at + (phase.count - 1) * phase.in_step - self.size + 1)
+        return before, after
+
+    def padded(self) -> "Window":
+        """The same sums, over an input that has been given its margins as zeros."""
+        before, after = self.margins()
+        moved = self.before + before * self.stride if self.transposed else self.before - before
+        return self._replace(size=before + self.size + after, before=moved)
+
+
+def same_padding(total: int, mode: str) -> tuple[int, int]:
+    """Splits SAME's total between the beginning and the end. A negative total goes to the end."""
+    before = max(0, (total + (mode == "SAME_LOWER")) // 2)
+    return before, total - before

@@ -1,0 +1,1 @@
+"""Jitted loops, the plans that feed them, and weight packing."""

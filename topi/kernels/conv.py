@@ -1,0 +1,148 @@
+"""A convolution's plan: its kernel's jobs, and the staging that brings any layout and type to them."""
+
+import math
+from collections.abc import Callable
+from functools import lru_cache
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from topi.core.arrays import Array
+from topi.core.layout import Layout
+from topi.core.view import View
+from topi.core.workload import Workload
+from topi.kernels import channel_lanes_plan, pixel_lanes_plan
+from topi.kernels.packing import Packing
+from topi.kernels.problem import SPACE, Problem
+from topi.kernels.relayout import Margin, Relayout, physical_shape
+from topi.runtime.memory import scratch
+from topi.runtime.threads import Job
+from topi.schedules.conv import ChannelLanes, PixelLanes, Schedule
+
+# Small images are staged several at a time, up to this size, to spread the cost of a launch.
+_STAGE_BYTES = 256 << 10
+
+
+class _Family(NamedTuple):
+    plan: Callable[[Problem, Any], tuple[Packing, list[Job]]]
+    layout: str  # that images are staged in; {} stands for the spatial axes
+    can_read: Callable[[View, int, int], bool]
+
+
+_FAMILIES: dict[type, _Family] = {
+    ChannelLanes: _Family(channel_lanes_plan.plan, "N{}C", channel_lanes_plan.can_read),
+    PixelLanes: _Family(pixel_lanes_plan.plan, "NC{}", lambda *_: True),
+}
+
+
+def _only_channels_blocked(view: View) -> bool:
+    return all(digit.place == 1 or digit.axis == "C" for digit in view.digits)
+
+
+class _Stage(NamedTuple):
+    """A dense array in the calling thread's scratch."""
+
+    purpose: str
+    shape: tuple[int, ...]
+    dtype: np.dtype
+
+    def borrow(self) -> Array:
+        return np.ndarray(self.shape, self.dtype, scratch.get(self.purpose, math.prod(self.shape) * self.dtype.itemsize))
+
+
+class _Pass:
+    """Convolves the first `images` images of the arrays that it is given."""
+
+    def __init__(self, workload: Workload, schedule: Schedule, images: int, stage_data: bool, stage_out: bool) -> None:
+        family, target = _FAMILIES[type(schedule)], workload.target
+        layout = Layout(family.layout.format(workload.space))
+        windows, data, out = workload.windows, workload.data_view, workload.out_view
+        self._data_stage = self._out_stage = None
+        self._pads = getattr(schedule, "pad", False)
+        if stage_data:
+            extents, origin = {**workload.data_extents, "N": images}, {}
+            if self._pads:
+                origin = {axis: window.margins()[0] for axis, window in zip(SPACE, windows, strict=True)}
+                windows = tuple(window.padded() for window in windows)
+            room = {**extents, **{axis: windows[SPACE.index(axis)].size for axis in workload.space}}
+            self._data_stage = _Stage("data", physical_shape(layout, room), workload.dtype)
+            data = View.of(layout, self._data_stage.shape)
+            self._load_data = Relayout(workload.data_view, data.moved(origin), extents, target)
+        if stage_out:
+            extents = {**workload.out_extents, "N": images}
+            self._out_stage = _Stage("out", physical_shape(layout, extents), workload.dtype)
+            out = View.of(layout, self._out_stage.shape)
+            self._load_residual = Relayout(workload.out_view, out, extents, target)
+            self._store = Relayout(out, workload.out_view, extents, target)
+        channels = workload.groups, workload.group_inputs, workload.group_outputs
+        problem = Problem(windows, images, *channels, data, out, workload.dtype, workload.activation)
+        self.packing, self._jobs = family.plan(problem, schedule)
+
+    def __call__(self, data: Array, weight: Array, bias: Array, residual: Array | None, out: Array) -> None:
+        sums = out
+        if self._data_stage:
+            staged = self._data_stage.borrow()
+            if self._pads:
+                staged.fill(0)
+            self._load_data(data, staged)
+            data = staged
+        if self._out_stage:
+            sums = self._out_stage.borrow()
+            if residual is not None:
+                self._load_residual(residual, sums)
+                residual = sums
+        for job in self._jobs:
+            job(data, weight, bias, residual, sums)
+        if self._out_stage:
+            self._store(sums, out)
+
+
+class ConvPlan:
+    """Runs one workload by one schedule. It holds no weights, so equal workloads share it.
+
+    Every array must be dense. The weight is packed by `packing` and the bias by `pack_bias`.
+    """
+
+    def __init__(self, workload: Workload, schedule: Schedule) -> None:
+        data, out = workload.data_view, workload.out_view
+        stage_data = (
+            schedule.stage_data
+            or getattr(schedule, "pad", False)
+            or workload.data_dtype != workload.dtype
+            or not _only_channels_blocked(data)
+            or not _FAMILIES[type(schedule)].can_read(data, workload.groups, workload.group_inputs)
+        )
+        stage_out = schedule.stage_out or workload.out_dtype != workload.dtype or not _only_channels_blocked(out)
+        images = workload.batch
+        if stage_data or stage_out:
+            padded = math.prod(window.padded().size for window in workload.windows)
+            cells = workload.in_channels * padded + workload.out_channels * math.prod(workload.out_size)
+            block = math.lcm(workload.data_layout.factor_of("N"), workload.out_layout.factor_of("N"))
+            images = min(images, max(1, _STAGE_BYTES // (cells * workload.dtype.itemsize * block)) * block)
+        self._first = _Pass(workload, schedule, images, stage_data, stage_out)
+        rest = workload.batch % images
+        self._last = _Pass(workload, schedule, rest, stage_data, stage_out) if rest else self._first
+        self._starts = range(0, workload.batch, images)
+        self._image_steps = data.offset("N", images), out.offset("N", images)
+        self._margin = Margin(workload.out_layout, workload.out_extents)
+        self._stages_out = stage_out
+        self.packing = self._first.packing
+
+    def __call__(self, data: Array, weight: Array, bias: Array, residual: Array | None, out: Array) -> None:
+        if residual is not None and residual.dtype != out.dtype and not self._stages_out:
+            np.copyto(out, residual, casting="unsafe")
+            residual = out
+        if len(self._starts) == 1:
+            self._first(data, weight, bias, residual, out)
+        else:
+            for index, start in enumerate(self._starts):
+                data_at, out_at = (index * step for step in self._image_steps)
+                addend = None if residual is None else residual.reshape(-1)[out_at:]
+                run = self._last if start == self._starts[-1] else self._first
+                run(data.reshape(-1)[data_at:], weight, bias, addend, out.reshape(-1)[out_at:])
+        self._margin.fill(out)
+
+
+@lru_cache(maxsize=256)
+def conv_plan(workload: Workload, schedule: Schedule) -> ConvPlan:
+    return ConvPlan(workload, schedule)

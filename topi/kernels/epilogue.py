@@ -1,0 +1,115 @@
+"""From a tile of sums to the output: the residual, the activation and the stores."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from topi.core.activation import Activation
+from topi.core.dtypes import type_range
+from topi.kernels.activation import activation as activation_kernel
+from topi.runtime.jit import helper
+from topi.runtime.memory import Tables
+from topi.runtime.pool import Call
+from topi.simd.arithmetic import add, clip
+from topi.simd.copy import copy_run, copy_strided
+from topi.simd.memory import address_of, elements, read, shift, words
+from topi.simd.system import call_compiled
+from topi.simd.tile import (
+    column_offsets,
+    load,
+    load_scattered,
+    row_offsets,
+    size_of,
+    store,
+    store_scattered,
+    width_of,
+)
+from topi.simd.types import Address, Pointer, Tile, TileType
+
+# Any other value of `Epilogue.activation` is the address of an activation kernel.
+IDENTITY, CLIP = 0, 1
+
+
+class Epilogue(NamedTuple):
+    activation: int
+    parameters: Address
+
+
+class Piece(NamedTuple):
+    """`count` of a tile's columns, from `column`, go to the output at `at`, evenly spaced."""
+
+    column: int
+    count: int
+    at: int
+
+
+class Columns(NamedTuple):
+    """Where a tile's columns lie in the output."""
+
+    vectors: int
+    offsets: Address  # one for each vector, if all are whole and contiguous in the output; else 0
+    pieces: Address
+    piece_count: int
+    step: int  # between the cells of a piece
+
+
+def epilogue_table(activation: Activation | None, dtype: np.dtype, lanes: int, tables: Tables) -> Address:
+    if activation is None:
+        return tables.add(Epilogue(IDENTITY, 0))
+    parameters = activation.parameters
+    if dtype.kind != "f":
+        low, high = type_range(dtype)
+        parameters = tuple(int(min(max(bound, low), high)) for bound in parameters)
+    with np.errstate(over="ignore"):  # a bound too large for float32 is infinite
+        address = tables.add(parameters, dtype)
+    if activation.kind == "clip":
+        return tables.add(Epilogue(CLIP, address))
+    return tables.add(Epilogue(activation_kernel(activation.kind, TileType(dtype, lanes)).address, address))
+
+
+@helper
+def _move_pieces(
+    tile: Tile, array: Pointer, rows: Pointer, row_count: int, columns: Columns, buffer: Pointer, outward: bool
+) -> None:
+    for index in range(columns.piece_count):
+        piece = read(Piece, columns.pieces, index)
+        for row in range(row_count):
+            packed, spread = shift(buffer, row * width_of(tile) + piece.column), shift(array, rows[row] + piece.at)
+            source, target = (packed, spread) if outward else (spread, packed)
+            if columns.step == 1:
+                copy_run(tile, source, target, piece.count)
+            else:
+                source_step, target_step = (1, columns.step) if outward else (columns.step, 1)
+                copy_strided(source, source_step, target, target_step, piece.count)
+
+
+@helper
+def finish(
+    tile: Tile, call: Call, epilogue: Epilogue, at: int, rows: Pointer, row_count: int, columns: Columns, buffer: Pointer
+) -> None:
+    """Writes activation(tile + residual), with row r at `at + rows[r]`. `buffer` has room for a tile.
+
+    The residual may be the output itself: a tile reads all of its cells before it writes any.
+    """
+    out, residual = shift(elements(tile, call.out), at), shift(elements(tile, call.residual), at)
+    starts = row_offsets(tile, rows, row_count)
+    if call.residual:
+        if columns.offsets:
+            offsets = column_offsets(tile, words(columns.offsets), columns.vectors)
+            tile = add(tile, load_scattered(tile, residual, starts, offsets))
+        else:
+            store(tile, buffer)  # so that the lanes outside the pieces hold ordinary numbers
+            _move_pieces(tile, residual, rows, row_count, columns, buffer, False)
+            tile = add(tile, load(tile, buffer))
+    if epilogue.activation == CLIP:
+        bounds = elements(tile, epilogue.parameters)
+        tile = clip(tile, bounds[0], bounds[1])
+    elif epilogue.activation != IDENTITY:
+        store(tile, buffer)
+        call_compiled(epilogue.activation, (address_of(buffer), size_of(tile), epilogue.parameters))
+        tile = load(tile, buffer)
+    if columns.offsets:
+        store_scattered(tile, out, starts, column_offsets(tile, words(columns.offsets), columns.vectors))
+    else:
+        store(tile, buffer)
+        _move_pieces(tile, out, rows, row_count, columns, buffer, True)

@@ -1,0 +1,42 @@
+"""Loop nests as tables, so that one kernel walks any number of axes."""
+
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from topi.runtime.jit import helper
+from topi.simd.memory import read
+from topi.simd.types import Address
+
+
+class Loop(NamedTuple):
+    extent: int
+    source_step: int
+    target_step: int
+
+
+ONCE = Loop(1, 0, 0)
+
+
+def simplified(loops: Iterable[Loop]) -> list[Loop]:
+    """The same cells in the fewest loops, in the target's memory order, innermost first."""
+    kept: list[Loop] = []
+    for loop in sorted((loop for loop in loops if loop.extent != 1), key=lambda loop: abs(loop.target_step)):
+        if kept and loop[1:] == (kept[-1].extent * kept[-1].source_step, kept[-1].extent * kept[-1].target_step):
+            kept[-1] = kept[-1]._replace(extent=kept[-1].extent * loop.extent)
+        else:
+            kept.append(loop)
+    return kept
+
+
+@helper
+def locate(loops: Address, index: int) -> tuple[int, int]:
+    """The source and target offsets of trip `index` through a table of loops, innermost first."""
+    source = target = level = 0
+    while index:
+        loop = read(Loop, loops, level)
+        outer = index // loop.extent
+        source += (index - outer * loop.extent) * loop.source_step
+        target += (index - outer * loop.extent) * loop.target_step
+        index = outer
+        level += 1
+    return source, target

@@ -1,0 +1,1 @@
+"""The compile cache, the thread pool and aligned memory."""

@@ -1,0 +1,67 @@
+"""Aligned arrays, tables for jitted code, and each calling thread's scratch memory."""
+
+import ctypes
+import math
+import threading
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from topi.core.arrays import Array
+from topi.core.attributes import Shape
+
+CACHE_LINE = 64
+# NumPy's C ABI puts an array's data pointer right after the object header. Reading it there takes
+# a tenth of the time of `array.ctypes.data`, and lets one launcher serve every type and rank.
+DATA_POINTER_OFFSET = object.__basicsize__
+# Below this, aligning an array takes longer than the split cache lines cost.
+_WORTH_ALIGNING = 8192
+# A thread keeps a buffer up to this size: a fresh one is paid for in page faults at every call.
+_WORTH_KEEPING = 4 << 20
+
+
+def address(array: Array) -> int:
+    return ctypes.c_size_t.from_address(id(array) + DATA_POINTER_OFFSET).value
+
+
+def aligned_empty(shape: Shape, dtype: np.dtype) -> Array:
+    raw = np.empty(math.prod(shape) * dtype.itemsize + CACHE_LINE, np.uint8)
+    return np.ndarray(shape, dtype, raw, -address(raw) % CACHE_LINE)
+
+
+def result_array(shape: Shape, dtype: np.dtype) -> Array:
+    if math.prod(shape) * dtype.itemsize < _WORTH_ALIGNING or dtype.hasobject:
+        return np.empty(shape, dtype)
+    return aligned_empty(shape, dtype)
+
+
+class Tables:
+    """Owns the arrays whose addresses a plan holds."""
+
+    def __init__(self) -> None:
+        self._arrays: list[Array] = []
+
+    def add(self, rows: Sequence[Any] | Array, dtype: Any = np.int64) -> int:
+        """Stores numbers or rows of them, and returns their address."""
+        self._arrays.append(np.array(rows, dtype, order="C"))
+        return address(self._arrays[-1])
+
+
+class _Scratch(threading.local):
+    def __init__(self) -> None:
+        self._buffers: dict[str, Array] = {}
+
+    def get(self, purpose: str, size: int, keep: int = _WORTH_KEEPING) -> Array:
+        """At least `size` aligned bytes, which are this thread's until it asks for `purpose` again."""
+        buffer = self._buffers.get(purpose)
+        if buffer is None or len(buffer) < size:
+            self._buffers.pop(purpose, None)
+            del buffer  # never hold the old and the new at once
+            buffer = aligned_empty((size,), np.dtype(np.uint8))
+            if size <= keep:
+                self._buffers[purpose] = buffer
+        return buffer
+
+
+scratch = _Scratch()

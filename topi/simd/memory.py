@@ -1,0 +1,61 @@
+"""Pointers and tables in jitted code.
+
+A table is an array of rows of int64 fields. A `NamedTuple` class names the fields, both for the
+Python that builds the table and for the jitted code that reads it.
+"""
+
+from typing import Any
+
+from numba import types
+
+from topi.simd.emit import Builder, Memory, Value, loop, primitive
+from topi.simd.types import INT, tile_type
+
+
+@primitive(lambda tile, _: types.CPointer(tile_type(tile).dtype))
+def elements(builder: Builder, tile: Any, address: Value) -> Memory:
+    """A pointer to elements of the tile's type."""
+    return Memory.at(builder, address, getattr(tile, "type", tile).dtype)
+
+
+@primitive(types.CPointer(types.int64))
+def words(builder: Builder, address: Value) -> Memory:
+    """A pointer to int64 values."""
+    return Memory.at(builder, address)
+
+
+@primitive(lambda pointer, _: pointer)
+def shift(builder: Builder, pointer: Memory, count: Value) -> Memory:
+    """The pointer `count` elements further on."""
+    return pointer + count
+
+
+@primitive(types.int64)
+def address_of(builder: Builder, pointer: Memory) -> Value:
+    return builder.ptrtoint(pointer.pointer, INT)
+
+
+def _row_type(row_class: Any, *_: Any) -> types.Type:
+    return types.NamedUniTuple(types.int64, len(row_class.instance_class._fields), row_class.instance_class)
+
+
+@primitive(_row_type)
+def read(builder: Builder, row_class: Any, table: Value, index: Value) -> Any:
+    """Row `index` of the table at an address."""
+    width = len(row_class._fields)
+    row = Memory.at(builder, table) + builder.mul(index, INT(width))
+    return row_class(*[(row + field).load() for field in range(width)])
+
+
+@primitive()
+def write(builder: Builder, table: Value, index: Value, values: tuple[Value, ...]) -> None:
+    row = Memory.at(builder, table) + builder.mul(index, INT(len(values)))
+    for field, value in enumerate(values):
+        (row + field).store(value)
+
+
+@primitive()
+def write_progression(builder: Builder, target: Memory, start: Value, step: Value, count: Value) -> None:
+    """target[i] = start + i * step"""
+    with loop(builder, INT(0), count) as index:
+        (target + index).store(builder.add(start, builder.mul(index, step)))

@@ -1,0 +1,177 @@
+"""The microkernels: sums of outer products, held in a register tile.
+
+Each returns a tile of which only the first `rows` rows and `vectors` vectors mean anything. It may
+read the operands of all the others too, so those must be addressable: row offsets repeat the last
+real one, and the vector operand is padded to a whole tile. The order of summation is the order of
+the walk, whatever the tile's size.
+"""
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import NamedTuple
+
+from numba.core import cgutils
+
+from topi.simd.emit import Builder, Memory, Value, loop, multiply_add, splat
+from topi.simd.tile import Offsets, makes_tile
+from topi.simd.types import INT, TileType
+
+# Enough steps a trip to hide the loop's own instructions on a core that issues four a cycle.
+UNROLL = 4
+
+
+class Segment(NamedTuple):
+    """Kernel taps whose channels lie one after another, both in the data and in the weights."""
+
+    data_at: int
+    weight_at: int
+    taps: int
+
+
+class Walk(NamedTuple):
+    """For each of `blocks` channel blocks, for each segment, `taps * depth` consecutive steps."""
+
+    blocks: int
+    data_stride: int  # from one block to the next
+    weight_stride: int
+    depth: int  # the channels in a block
+    segments: int  # the address of a table of `Segment`
+    segment_count: int
+    ahead: int  # where in the weights to start prefetching
+    ahead_step: int  # how far prefetching moves in `UNROLL` steps
+
+
+class Sums:
+    """The accumulators of the top left `rows` by `vectors` of a tile."""
+
+    def __init__(self, builder: Builder, tile: TileType, cells: Sequence[Value], rows: int, vectors: int) -> None:
+        self.builder, self.tile, self.cells = builder, tile, cells
+        self.rows, self.vectors = rows, vectors
+
+    @property
+    def unroll(self) -> int:
+        """Small edge tiles wait on the latency of their sums, so unrolling them only costs compile time."""
+        return UNROLL if 3 * self.rows * self.vectors > 2 * len(self.cells) else 1
+
+    def add_product(self, row: int, vector: int, a: Value, b: Value) -> None:
+        cell = self.cells[row * self.tile.vectors + vector]
+        self.builder.store(multiply_add(self.builder, a, b, self.builder.load(cell)), cell)
+
+    def add_outer_product(self, scalars: Sequence[Memory], vectors: Memory) -> None:
+        """sums[r, :] += scalars[r][0] * vectors[:]"""
+        lanes = self.tile.lanes
+        slots = [(row, vector) for row in range(self.rows) for vector in range(self.vectors)]
+        if self.rows < self.vectors:
+            slots.sort(key=lambda slot: slot[1])  # keep the shorter side in registers, and stream the other
+        rows: dict[int, Value] = {}
+        columns: dict[int, Value] = {}
+        for row, vector in slots:
+            if vector not in columns:
+                columns[vector] = (vectors + vector * lanes).load(lanes)
+            if row not in rows:
+                rows[row] = splat(self.builder, scalars[row].load(), lanes)
+            self.add_product(row, vector, rows[row], columns[vector])
+
+
+def sum_by_size(
+    builder: Builder, tile: TileType, rows: Value, vectors: Value, emit: Callable[[Sums], None]
+) -> list[Value]:
+    """Emits a loop nest for each size of edge tile, and runs the smallest that covers the real one."""
+    cells = [cgutils.alloca_once(builder, tile.vector) for _ in tile.slots]
+    for cell in cells:
+        builder.store(tile.vector(None), cell)
+    sizes = {(r, tile.vectors) for r in range(1, tile.rows + 1)}
+    sizes |= {(tile.rows, v) for v in range(1, tile.vectors + 1)}
+    done = builder.append_basic_block("sums.done")
+    blocks = {size: builder.append_basic_block("sums") for size in sorted(sizes)}
+    key = builder.add(builder.mul(rows, INT(tile.vectors)), vectors)
+    switch = builder.switch(key, blocks[tile.rows, tile.vectors])
+    for r, v in tile.slots:
+        covering = min((size for size in blocks if size[0] > r and size[1] > v), key=lambda s: s[0] * s[1])
+        switch.add_case(INT((r + 1) * tile.vectors + v + 1), blocks[covering])
+    for size, block in blocks.items():
+        builder.position_at_end(block)
+        emit(Sums(builder, tile, cells, *size))
+        builder.branch(done)
+    builder.position_at_end(done)
+    return [builder.load(cell) for cell in cells]
+
+
+def _steps(
+    sums: Sums, count: Value, step: Callable[[Value], None], each_trip: Callable[[], None] = lambda: None
+) -> None:
+    builder, start = sums.builder, INT(0)
+    if sums.unroll > 1:
+        start = builder.and_(count, INT(-sums.unroll))
+        with loop(builder, INT(0), start, sums.unroll) as first:
+            each_trip()
+            for offset in range(sums.unroll):
+                step(builder.add(first, INT(offset)))
+    with loop(builder, start, count) as index:
+        step(index)
+
+
+@contextmanager
+def each_segment(builder: Builder, walk: Walk) -> Iterator[Segment]:
+    """Loops over the walk's blocks and segments, giving offsets from the start of the first block."""
+    with loop(builder, INT(0), walk.blocks) as block, loop(builder, INT(0), walk.segment_count) as index:
+        row = Memory.at(builder, walk.segments) + builder.mul(index, INT(len(Segment._fields)))
+        segment = Segment(*[(row + field).load() for field in range(len(Segment._fields))])
+        yield segment._replace(
+            data_at=builder.add(segment.data_at, builder.mul(block, walk.data_stride)),
+            weight_at=builder.add(segment.weight_at, builder.mul(block, walk.weight_stride)),
+        )
+
+
+@makes_tile
+def sum_segments(
+    builder: Builder,
+    tile: TileType,
+    rows: Value,
+    vectors: Value,
+    data: Memory,
+    pixels: Offsets,
+    weights: Memory,
+    walk: Walk,
+) -> list[Value]:
+    """Rows are pixels and lanes are output channels. A step takes one row of packed weights."""
+    width = INT(tile.vectors * tile.lanes)
+    ahead = cgutils.alloca_once_value(builder, walk.ahead)
+
+    def prefetch() -> None:
+        (weights + builder.load(ahead)).prefetch(level=2)
+        builder.store(builder.add(builder.load(ahead), walk.ahead_step), ahead)
+
+    def emit(sums: Sums) -> None:
+        starts = [data + pixel for pixel in pixels]
+        with each_segment(builder, walk) as segment:
+
+            def step(index: Value) -> None:
+                at = builder.add(segment.data_at, index)
+                row = weights + segment.weight_at + builder.mul(index, width)
+                sums.add_outer_product([start + at for start in starts], row)
+
+            _steps(sums, builder.mul(segment.taps, walk.depth), step, prefetch)
+
+    return sum_by_size(builder, tile, rows, vectors, emit)
+
+
+@makes_tile
+def sum_taps(
+    builder: Builder,
+    tile: TileType,
+    rows: Value,
+    vectors: Value,
+    weights: Memory,
+    filters: Offsets,
+    data: Memory,
+    taps: Memory,
+    count: Value,
+) -> list[Value]:
+    """Rows are output channels and lanes are pixels. Step k takes each filter's k-th weight and `data[taps[k]:]`."""
+
+    def emit(sums: Sums) -> None:
+        starts = [weights + offset for offset in filters]
+        _steps(sums, count, lambda k: sums.add_outer_product([w + k for w in starts], data + (taps + k).load()))
+
+    return sum_by_size(builder, tile, rows, vectors, emit)
