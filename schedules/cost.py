@@ -1,18 +1,24 @@
 """The cost model's units. It counts core cycles on one thread, so the thread count cannot sway a choice."""
 
+from collections.abc import Iterable
 from typing import NamedTuple
 
 from topi.core.attributes import ceil_div
 from topi.schedules.conv import Schedule
 
-# A work item of about 10 µs: long enough to hide its set-up, and short enough to balance the threads.
-ITEM_CYCLES = 30_000
+# A work item of about 15 µs: long enough to hide its set-up, and short enough to balance the threads.
+ITEM_CYCLES = 50_000
+L1_BYTES = 32 << 10
 _FMA_LATENCY = 4
 
 
 class Estimate(NamedTuple):
     schedule: Schedule
     cycles: float
+
+
+def cheapest(estimates: Iterable[Estimate]) -> Estimate:
+    return min(estimates, key=lambda estimate: estimate.cycles)
 
 
 def tile_cycles(rows: float, vectors: float) -> float:

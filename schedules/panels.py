@@ -1,12 +1,13 @@
 """Channel-lanes schedules: chunks of weights, strips of tiles, and what to stage."""
 
+import dataclasses
 import itertools
 import math
 
 from topi.core.attributes import ceil_div, round_up
 from topi.core.workload import Workload
 from topi.schedules.conv import ChannelLanes
-from topi.schedules.cost import ITEM_CYCLES, Estimate, balanced, tile_cycles
+from topi.schedules.cost import ITEM_CYCLES, Estimate, balanced, cheapest, tile_cycles
 from topi.schedules.tiles import vector_unit
 
 # Planning lists every tap of every region in Python; past this many, padding the image is cheaper.
@@ -19,7 +20,27 @@ _COPY_CYCLES_A_BYTE = 0.1
 _LAUNCH_CYCLES = 8000
 
 
-def channel_lanes(workload: Workload) -> Estimate:
+def general(workload: Workload) -> Estimate:
+    """Reads the data in place if its channels are consecutive, and else a channels-last copy."""
+    return _estimate(workload, stage_data=workload.data_view.step("C") != 1)
+
+
+def stem(workload: Workload) -> Estimate:
+    """With few channels, runs along the kernel's width read any layout in place."""
+    return _estimate(workload, stage_data=False)
+
+
+def pointwise(workload: Workload) -> Estimate:
+    """A 1x1 kernel uses a pixel once a panel, so it may pay to gather each pixel's channels first."""
+    return cheapest([general(workload), _estimate(workload, stage_data=True)])
+
+
+def spatial_pack(workload: Workload) -> Estimate:
+    """The schedule for a single image, so one schedule and one packing serve every batch size."""
+    return general(dataclasses.replace(workload, batch=1))
+
+
+def _estimate(workload: Workload, stage_data: bool) -> Estimate:
     unit, itemsize = vector_unit(workload.target), workload.dtype.itemsize
     tile, batch = unit.channel_tile, max(1, workload.batch)
     width, inputs = tile.width(workload.dtype), workload.group_inputs
@@ -28,11 +49,12 @@ def channel_lanes(workload: Workload) -> Estimate:
     out_bytes = batch * workload.out_channels * math.prod(workload.out_size) * itemsize
     weight_bytes = panels * width * inputs * workload.taps * itemsize
 
-    # With few channels, a run along the kernel's width reads a planar image well enough.
-    stage_data = workload.data_view.step("C") != 1 and (inputs > 4 or workload.taps == 1)
     stage_out = workload.out_view.step("C") != 1 and workload.out_channels > 1
-    staged = [size for size, stage in [(in_bytes, stage_data), (out_bytes, stage_out)] if stage]
-    overhead = sum(size * _TRANSPOSE_CYCLES_A_BYTE + _LAUNCH_CYCLES for size in staged)
+    skipped = math.prod(window.stride for window in workload.windows if window.skips_cells)
+    overhead = stage_out * (out_bytes * _TRANSPOSE_CYCLES_A_BYTE + _LAUNCH_CYCLES)
+    if stage_data:
+        gathers = skipped > 1 and workload.data_view.step("C") != 1
+        overhead += in_bytes / skipped * _TRANSPOSE_CYCLES_A_BYTE * (1 + 2 * gathers) + _LAUNCH_CYCLES
     if not workload.prepared:
         by_rows = workload.kernel_layout.dimensions[-1].axis == "O"
         overhead += weight_bytes * (2 * _COPY_CYCLES_A_BYTE if by_rows else 3 * _TRANSPOSE_CYCLES_A_BYTE) + _LAUNCH_CYCLES
@@ -45,13 +67,18 @@ def channel_lanes(workload: Workload) -> Estimate:
     if pad:
         tiles, cycles = padded_tiles, padded_cycles
 
-    chunk_channels = round_up(balanced(inputs, unit.chunk_bytes / (workload.taps * width * itemsize)), 4)
+    most_channels = unit.chunk_bytes / (workload.taps * width * itemsize)
+    if not stage_data and workload.data_view.block("C") and workload.taps == 1:
+        # Each block is a stream of its own, and the prefetchers follow only so many.
+        most_channels = min(most_channels, 128)
+        cycles *= 1.3 if skipped > 1 else 1.07
+    chunk_channels = round_up(balanced(inputs, most_channels), 4)
     # An item's pixels stay in L2 while every panel passes over them.
     tile_bytes = tile.rows * inputs * itemsize * min(workload.taps, math.prod(workload.strides))
     item_tiles = balanced(tiles, min(_MOST_ITEM_TILES, max(16, unit.l2_bytes / 4 / tile_bytes)))
     panel_cycles = cycles / panels / tiles
     if weight_bytes <= unit.l2_bytes // 4:
-        item_tiles = min(item_tiles, max(8, int(ITEM_CYCLES / (panel_cycles * panels))))
+        item_tiles = min(item_tiles, max(12, int(ITEM_CYCLES / (panel_cycles * panels))))
     schedule = ChannelLanes(
         tile,
         stage_data=stage_data,

@@ -29,5 +29,6 @@ class Checking:
         pass
 
     def __exit__(self, kind: object, error: BaseException | None, traceback: TracebackType | None) -> None:
-        if isinstance(error, (ValueError, TypeError)) and not str(error).startswith(self._prefix):
-            error.args = (self._prefix + str(error),)
+        if isinstance(error, (ValueError, TypeError)):
+            # An enclosing block is nearer to what the user called, so its name replaces an inner one.
+            error.args = (self._prefix + vars(error).setdefault("_unnamed", str(error)),)

@@ -66,6 +66,11 @@ class View(NamedTuple):
         digits = self.along(axis)
         return digits[-2].place if len(digits) > 1 else None
 
+    def sampled(self, axis: str, step: int) -> "View":
+        """The view of every `step`-th index along an axis that is not blocked."""
+        digits = (d._replace(stride=d.stride * step) if d.axis == axis else d for d in self.digits)
+        return self._replace(digits=tuple(digits))
+
     def moved(self, origin: Mapping[str, int]) -> "View":
         """The view that starts at `origin`, whose indices must be multiples of their axes' blocks."""
         return self._replace(start=self.start + sum(self.offset(*index) for index in origin.items()))

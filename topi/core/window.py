@@ -76,6 +76,11 @@ class Window(NamedTuple):
                 after = max(after, at + (phase.count - 1) * phase.in_step - self.size + 1)
         return before, after
 
+    @property
+    def skips_cells(self) -> bool:
+        """Whether a one-cell kernel only picks every `stride`-th input."""
+        return self.kernel == 1 < self.stride and not self.transposed and self.margins() == (0, 0)
+
     def padded(self) -> "Window":
         """The same sums, over an input that has been given its margins as zeros."""
         before, after = self.margins()

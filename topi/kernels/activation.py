@@ -2,7 +2,8 @@
 
 from collections.abc import Callable
 
-from topi.runtime.jit import helper, variants
+from topi.runtime.inline import helper
+from topi.runtime.jit import variants
 from topi.simd.arithmetic import add, clip, divide, exp_nonpositive, multiply, where_negative
 from topi.simd.memory import elements, shift
 from topi.simd.tile import lanes_of, load, store

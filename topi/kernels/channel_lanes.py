@@ -9,7 +9,8 @@ from typing import NamedTuple
 
 from topi.kernels.epilogue import Columns, Epilogue, finish
 from topi.kernels.loops import Loop, locate
-from topi.runtime.jit import helper, variants
+from topi.runtime.inline import helper
+from topi.runtime.jit import variants
 from topi.runtime.pool import Call
 from topi.simd.arithmetic import add
 from topi.simd.memory import elements, read, shift, words, write, write_progression
@@ -28,8 +29,8 @@ class Region(NamedTuple):
     data_at: int
     out_at: int
     loops: Address  # over the pixels: the innermost, then those that `locate` walks
-    segments: Address
-    segment_count: int
+    segments: Address  # for each channel block of a chunk
+    segment_count: int  # in one block
 
 
 class Pixels(NamedTuple):
@@ -75,8 +76,6 @@ class Plan(NamedTuple):
     panel_items: int
     chunks: Address
     chunk_count: int
-    data_stride: int
-    weight_stride: int
     ahead_step: int
     epilogue: Address
     # Byte offsets in a thread's scratch.
@@ -144,10 +143,8 @@ def channel_lanes(tile: TileType) -> Callable[..., None]:
                     weights = shift(elements(tile, call.weight), panel.weight_at + chunk.weight_at)
                     for t in range(min(plan.strip, tiles - strip)):
                         pixels = read(Pixels, scratch + plan.listed_at, strip + t)
-                        walk = Walk(
-                            chunk.blocks, plan.data_stride, plan.weight_stride, chunk.depth,
-                            pixels.segments, pixels.segment_count, chunk.size + t * chunk.share, plan.ahead_step,
-                        )  # fmt: skip
+                        segment_count, ahead = chunk.blocks * pixels.segment_count, chunk.size + t * chunk.share
+                        walk = Walk(pixels.segments, segment_count, chunk.depth, ahead, plan.ahead_step)
                         starts = row_offsets(tile, shift(data_offsets, pixels.first), pixels.rows)
                         sums = sum_segments(tile, pixels.rows, columns.vectors, data, starts, weights, walk)
                         partial = shift(partials, t * size_of(tile))

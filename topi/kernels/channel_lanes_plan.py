@@ -3,6 +3,9 @@
 import itertools
 import math
 
+import numpy as np
+
+from topi.core.arrays import Array
 from topi.core.attributes import ceil_div
 from topi.core.view import View
 from topi.core.window import Span
@@ -33,13 +36,15 @@ def plan(problem: Problem, schedule: ChannelLanes) -> tuple[Packing, list[Job]]:
     block_size = problem.taps * depth * width
     panel_size = ceil_div(problem.group_inputs, depth) * block_size
 
-    regions, steps = _regions(problem, tile.rows, depth, width, tables)
+    chunk_blocks = min(max(1, schedule.chunk_channels // depth), problem.group_inputs // depth)
+    blocks = np.outer(range(chunk_blocks), Segment(problem.data.offset("C", depth), block_size, 0))
+    regions, steps = _regions(problem, tile.rows, depth, width, blocks, tables)
     panels, columns = _panels(problem, schedule, panel_size, tables)
     tiles = regions[-1].end_tile
     item_tiles, item_panels = min(schedule.item_tiles, tiles), min(schedule.item_panels, len(panels))
     tile_items, panel_items = ceil_div(tiles, item_tiles), ceil_div(len(panels), item_panels)
     strip = min(schedule.strip, item_tiles)
-    chunks = _chunks(problem, schedule, depth, block_size, strip)
+    chunks = _chunks(problem, chunk_blocks, depth, block_size, strip)
 
     tile_bytes, list_bytes = tile.rows * width * itemsize, 8 * tile.rows * item_tiles
     sizes = (8 * len(Pixels._fields) * item_tiles, list_bytes, list_bytes, tile_bytes, strip * tile_bytes)
@@ -59,8 +64,6 @@ def plan(problem: Problem, schedule: ChannelLanes) -> tuple[Packing, list[Job]]:
         panel_items=panel_items,
         chunks=tables.add(chunks),
         chunk_count=len(chunks),
-        data_stride=problem.data.offset("C", depth),
-        weight_stride=block_size,
         ahead_step=min(ceil_div(UNROLL * width, strip), CACHE_LINE // itemsize),
         epilogue=epilogue_table(problem.activation, problem.dtype, tile.lanes(problem.dtype), tables),
         listed_at=listed_at,
@@ -81,7 +84,7 @@ def _block_depth(problem: Problem, schedule: ChannelLanes) -> int:
     return min(problem.data.block("C") or schedule.chunk_channels, problem.group_inputs)
 
 
-def _regions(problem: Problem, rows: int, depth: int, width: int, tables: Tables) -> tuple[list[Region], int]:
+def _regions(problem: Problem, rows: int, depth: int, width: int, blocks: Array, tables: Tables) -> tuple[list[Region], int]:
     """The regions, and the steps that all their pixels take for one panel."""
     data, out = problem.data, problem.out
     regions, first_tile, steps = [], 0, 0
@@ -94,10 +97,11 @@ def _regions(problem: Problem, rows: int, depth: int, width: int, tables: Tables
         pixels = math.prod(loop.extent for loop in loops)
         tiles = ceil_div(pixels, rows)
         segments = _segments(problem, spans, depth, width)
+        in_every_block = blocks[:, np.newaxis] + np.array(segments, np.int64).reshape(-1, blocks.shape[1])
         regions.append(
             Region(
                 first_tile, first_tile + tiles, *divmod(pixels, tiles), data.start, out_at,
-                tables.add(simplified(loops) or [ONCE]), tables.add(segments), len(segments),
+                tables.add(simplified(loops) or [ONCE]), tables.add(in_every_block), len(segments),
             )
         )  # fmt: skip
         first_tile += tiles
@@ -122,9 +126,8 @@ def _segments(problem: Problem, spans: tuple[Span, ...], depth: int, width: int)
     return segments
 
 
-def _chunks(problem: Problem, schedule: ChannelLanes, depth: int, block_size: int, strip: int) -> list[Chunk]:
+def _chunks(problem: Problem, most: int, depth: int, block_size: int, strip: int) -> list[Chunk]:
     full, rest = divmod(problem.group_inputs, depth)
-    most = max(1, schedule.chunk_channels // depth)
     runs = [(first, min(most, full - first), depth) for first in range(0, full, most)]
     return [
         Chunk(

@@ -10,6 +10,7 @@ import numpy as np
 from topi.core.arrays import Array
 from topi.core.layout import Layout
 from topi.core.view import View
+from topi.core.window import Window
 from topi.core.workload import Workload
 from topi.kernels import channel_lanes_plan, pixel_lanes_plan
 from topi.kernels.packing import Packing
@@ -60,14 +61,19 @@ class _Pass:
         self._data_stage = self._out_stage = None
         self._pads = getattr(schedule, "pad", False)
         if stage_data:
-            extents, origin = {**workload.data_extents, "N": images}, {}
-            if self._pads:
-                origin = {axis: window.margins()[0] for axis, window in zip(SPACE, windows, strict=True)}
-                windows = tuple(window.padded() for window in windows)
-            room = {**extents, **{axis: windows[SPACE.index(axis)].size for axis in workload.space}}
+            extents, origin, staged = {**workload.data_extents, "N": images}, {}, dict(zip(SPACE, windows, strict=True))
+            for axis in workload.space:
+                window = staged[axis]
+                if window.skips_cells and not data.block(axis):
+                    data, extents[axis] = data.sampled(axis, window.stride), window.out_size
+                    staged[axis] = Window(size=window.out_size, out_size=window.out_size)
+                elif self._pads:
+                    origin[axis], staged[axis] = window.margins()[0], window.padded()
+            source, windows = data, tuple(staged.values())
+            room = {**extents, **{axis: staged[axis].size for axis in workload.space}}
             self._data_stage = _Stage("data", physical_shape(layout, room), workload.dtype)
             data = View.of(layout, self._data_stage.shape)
-            self._load_data = Relayout(workload.data_view, data.moved(origin), extents, target)
+            self._load_data = Relayout(source, data.moved(origin), extents, target)
         if stage_out:
             extents = {**workload.out_extents, "N": images}
             self._out_stage = _Stage("out", physical_shape(layout, extents), workload.dtype)

@@ -7,7 +7,7 @@ import numpy as np
 from topi.core.activation import Activation
 from topi.core.dtypes import type_range
 from topi.kernels.activation import activation as activation_kernel
-from topi.runtime.jit import helper
+from topi.runtime.inline import helper
 from topi.runtime.memory import Tables
 from topi.runtime.pool import Call
 from topi.simd.arithmetic import add, clip

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from topi.runtime.jit import helper
+from topi.runtime.inline import helper
 from topi.simd.memory import read
 from topi.simd.types import Address
 

@@ -10,7 +10,8 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from topi.kernels.epilogue import Columns, Epilogue, Piece, finish
-from topi.runtime.jit import helper, variants
+from topi.runtime.inline import helper
+from topi.runtime.jit import variants
 from topi.runtime.pool import Call
 from topi.simd.arithmetic import add
 from topi.simd.copy import copy_alternate, copy_run, copy_strided, zero_run

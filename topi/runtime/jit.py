@@ -4,7 +4,7 @@ import inspect
 import os
 from collections.abc import Callable
 from functools import wraps
-from typing import Any, ParamSpec, TypeVar
+from typing import ParamSpec
 
 import numba
 from numba.core.compiler_lock import global_compiler_lock
@@ -12,7 +12,6 @@ from numba.core.compiler_lock import global_compiler_lock
 from topi.runtime.cache import FunctionFile
 
 P = ParamSpec("P")
-F = TypeVar("F", bound=Callable[..., Any])
 
 # Jitted code here allocates nothing and cannot raise, so it may run on any thread.
 _OPTIONS = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
@@ -24,11 +23,6 @@ if hasattr(os, "register_at_fork"):
         after_in_parent=global_compiler_lock.release,
         after_in_child=global_compiler_lock.release,
     )
-
-
-def helper(function: F) -> F:
-    """Marks a function that only jitted code calls."""
-    return numba.njit(no_cpython_wrapper=True, forceinline=True, **_OPTIONS)(function)
 
 
 class Compiled:

@@ -10,7 +10,8 @@ The board is shared memory: a line for the job, then a seat of two cache lines f
 from collections.abc import Callable
 from typing import NamedTuple
 
-from topi.runtime.jit import helper, variants
+from topi.runtime.inline import helper
+from topi.runtime.jit import variants
 from topi.runtime.memory import CACHE_LINE, DATA_POINTER_OFFSET
 from topi.simd.memory import read, words, write
 from topi.simd.system import (

@@ -42,6 +42,11 @@ def multiply(builder: Builder, tile: Registers, other: Any) -> list[Value]:
 
 
 @_like_first
+def scale_and_add(builder: Builder, tile: Registers, factor: Any, addend: Any) -> list[Value]:
+    return _lanewise(lambda *vectors: multiply_add(builder, *vectors), builder, tile, factor, addend)
+
+
+@_like_first
 def divide(builder: Builder, tile: Registers, other: Any) -> list[Value]:
     return _lanewise(builder.fdiv, builder, tile, other)
 

@@ -3,7 +3,7 @@
 import inspect
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from llvmlite import ir
@@ -35,6 +35,9 @@ class Memory:
         offset = INT(offset) if isinstance(offset, int) else offset
         return Memory(self.builder, self.builder.gep(self.pointer, [offset]), self.dtype)
 
+    def pinned(self) -> "Memory":
+        return Memory(self.builder, opaque(self.builder, self.pointer), self.dtype)
+
     def load(self, lanes: int | None = None) -> Value:
         """One element, or a vector of `lanes`, which needs no more than an element's alignment."""
         kind = element_type(self.dtype)
@@ -51,6 +54,21 @@ class Memory:
 
     def _as(self, kind: ir.Type) -> Value:
         return self.builder.bitcast(self.pointer, kind.as_pointer())
+
+
+class Cursor:
+    """A pointer variable that stays in one register."""
+
+    def __init__(self, start: Memory) -> None:
+        self._start = start
+        self._cell = cgutils.alloca_once_value(start.builder, start.pointer)
+
+    def move_to(self, position: Memory) -> None:
+        self._start.builder.store(position.pinned().pointer, self._cell)
+
+    @property
+    def position(self) -> Memory:
+        return replace(self._start, pointer=self._start.builder.load(self._cell))
 
 
 @dataclass(frozen=True)
@@ -113,8 +131,11 @@ def call(builder: Builder, name: str, result: ir.Type, arguments: Sequence[Value
 
 
 @contextmanager
-def loop(builder: Builder, start: Value, stop: Value, step: int = 1) -> Iterator[Value]:
-    """`for index in range(start, stop, step)`, which LLVM neither unrolls nor vectorises."""
+def loop(builder: Builder, start: Value, stop: Value, step: int = 1, *, pinned: bool = False) -> Iterator[Value]:
+    """`for index in range(start, stop, step)`, which LLVM neither unrolls nor vectorises.
+
+    A `pinned` index is `opaque`.
+    """
     before = builder.block
     body, after = builder.append_basic_block("loop"), builder.append_basic_block("loop.after")
     builder.cbranch(builder.icmp_signed("<", start, stop), body, after)
@@ -123,6 +144,7 @@ def loop(builder: Builder, start: Value, stop: Value, step: int = 1) -> Iterator
     index.add_incoming(start, before)
     yield index
     following = builder.add(index, INT(step), flags=["nsw"])
+    following = opaque(builder, following) if pinned else following
     index.add_incoming(following, builder.block)
     latch = builder.cbranch(builder.icmp_signed("<", following, stop), body, after)
     latch.set_metadata("llvm.loop", _as_written(builder.module))
@@ -136,6 +158,14 @@ def _as_written(module: ir.Module) -> ir.MDValue:
     node = ir.values.MDValue(module, [], name=str(len(module.metadata)))
     node.operands = (node, *hints)
     return node
+
+
+def opaque(builder: Builder, value: Value) -> Value:
+    """The same value in a register of its own, with its origin hidden from the optimiser.
+
+    LLVM otherwise rewrites a loop's addresses, at a price that a loop of a few trips never earns back.
+    """
+    return builder.asm(ir.FunctionType(value.type, [value.type]), "", "=r,0", [value], side_effect=True)
 
 
 def is_float(value: Value) -> bool:

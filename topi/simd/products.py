@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 from numba.core import cgutils
 
-from topi.simd.emit import Builder, Memory, Value, loop, multiply_add, splat
+from topi.simd.emit import Builder, Cursor, Memory, Value, loop, multiply_add, splat
 from topi.simd.tile import Offsets, makes_tile
 from topi.simd.types import INT, TileType
 
@@ -29,14 +29,11 @@ class Segment(NamedTuple):
 
 
 class Walk(NamedTuple):
-    """For each of `blocks` channel blocks, for each segment, `taps * depth` consecutive steps."""
+    """For each segment, `taps * depth` consecutive steps."""
 
-    blocks: int
-    data_stride: int  # from one block to the next
-    weight_stride: int
-    depth: int  # the channels in a block
     segments: int  # the address of a table of `Segment`
     segment_count: int
+    depth: int  # the channels of a tap
     ahead: int  # where in the weights to start prefetching
     ahead_step: int  # how far prefetching moves in `UNROLL` steps
 
@@ -97,30 +94,25 @@ def sum_by_size(
     return [builder.load(cell) for cell in cells]
 
 
-def _steps(
-    sums: Sums, count: Value, step: Callable[[Value], None], each_trip: Callable[[], None] = lambda: None
-) -> None:
-    builder, start = sums.builder, INT(0)
+def _trips(sums: Sums, start: Value, count: Value, trip: Callable[[Value, int], None]) -> None:
+    """Covers `count` steps with `trip(first, steps)`, unrolled as far as they go."""
+    builder = sums.builder
+    stop = builder.add(start, count)
     if sums.unroll > 1:
-        start = builder.and_(count, INT(-sums.unroll))
-        with loop(builder, INT(0), start, sums.unroll) as first:
-            each_trip()
-            for offset in range(sums.unroll):
-                step(builder.add(first, INT(offset)))
-    with loop(builder, start, count) as index:
-        step(index)
+        unrolled = builder.add(start, builder.and_(count, INT(-sums.unroll)))
+        with loop(builder, start, unrolled, sums.unroll, pinned=True) as first:
+            trip(first, sums.unroll)
+        start = unrolled
+    with loop(builder, start, stop, pinned=True) as first:
+        trip(first, 1)
 
 
 @contextmanager
 def each_segment(builder: Builder, walk: Walk) -> Iterator[Segment]:
-    """Loops over the walk's blocks and segments, giving offsets from the start of the first block."""
-    with loop(builder, INT(0), walk.blocks) as block, loop(builder, INT(0), walk.segment_count) as index:
-        row = Memory.at(builder, walk.segments) + builder.mul(index, INT(len(Segment._fields)))
-        segment = Segment(*[(row + field).load() for field in range(len(Segment._fields))])
-        yield segment._replace(
-            data_at=builder.add(segment.data_at, builder.mul(block, walk.data_stride)),
-            weight_at=builder.add(segment.weight_at, builder.mul(block, walk.weight_stride)),
-        )
+    size = 8 * len(Segment._fields)
+    end = builder.add(walk.segments, builder.mul(walk.segment_count, INT(size)))
+    with loop(builder, walk.segments, end, size, pinned=True) as address:
+        yield Segment(*[(Memory.at(builder, address) + field).load() for field in range(len(Segment._fields))])
 
 
 @makes_tile
@@ -135,23 +127,23 @@ def sum_segments(
     walk: Walk,
 ) -> list[Value]:
     """Rows are pixels and lanes are output channels. A step takes one row of packed weights."""
-    width = INT(tile.vectors * tile.lanes)
-    ahead = cgutils.alloca_once_value(builder, walk.ahead)
-
-    def prefetch() -> None:
-        (weights + builder.load(ahead)).prefetch(level=2)
-        builder.store(builder.add(builder.load(ahead), walk.ahead_step), ahead)
+    width = tile.vectors * tile.lanes
+    ahead, row = Cursor(weights + walk.ahead), Cursor(weights)
 
     def emit(sums: Sums) -> None:
-        starts = [data + pixel for pixel in pixels]
+        starts = [(data + pixel).pinned() for pixel in pixels[: sums.rows]]
+
+        def trip(first: Value, steps: int) -> None:
+            if steps > 1:
+                ahead.position.prefetch(level=2)
+                ahead.move_to(ahead.position + walk.ahead_step)
+            for step in range(steps):
+                sums.add_outer_product([start + first + step for start in starts], row.position + step * width)
+            row.move_to(row.position + steps * width)
+
         with each_segment(builder, walk) as segment:
-
-            def step(index: Value) -> None:
-                at = builder.add(segment.data_at, index)
-                row = weights + segment.weight_at + builder.mul(index, width)
-                sums.add_outer_product([start + at for start in starts], row)
-
-            _steps(sums, builder.mul(segment.taps, walk.depth), step, prefetch)
+            row.move_to(weights + segment.weight_at)
+            _trips(sums, segment.data_at, builder.mul(segment.taps, walk.depth), trip)
 
     return sum_by_size(builder, tile, rows, vectors, emit)
 
@@ -171,7 +163,13 @@ def sum_taps(
     """Rows are output channels and lanes are pixels. Step k takes each filter's k-th weight and `data[taps[k]:]`."""
 
     def emit(sums: Sums) -> None:
-        starts = [weights + offset for offset in filters]
-        _steps(sums, count, lambda k: sums.add_outer_product([w + k for w in starts], data + (taps + k).load()))
+        starts = [(weights + offset).pinned() for offset in filters[: sums.rows]]
+        cells, offsets = data.pinned(), taps.pinned()
+
+        def trip(first: Value, steps: int) -> None:
+            for step in range(steps):
+                sums.add_outer_product([w + first + step for w in starts], cells + (offsets + first + step).load())
+
+        _trips(sums, INT(0), count, trip)
 
     return sum_by_size(builder, tile, rows, vectors, emit)

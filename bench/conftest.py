@@ -1,0 +1,71 @@
+"""The benchmarks' options, and their closing report."""
+
+import pytest
+
+from bench import report
+from bench.contenders import MODES
+from bench.layers import read_layers
+
+RESULTS = pytest.StashKey[list[report.Result]]()
+NOTES = pytest.StashKey[list[str]]()
+SUITES = [*dict.fromkeys(layer.suite for layer in read_layers()), "overhead"]
+
+
+def pytest_addoption(parser):
+    add = parser.getgroup("topi benchmarks").addoption
+    add("--suite", action="append", choices=[*SUITES, "all"], help="repeatable; default: resnet50")
+    add("--mode", action="append", choices=MODES, help="repeatable; default: all")
+    add("--threads", action="append", type=int, help="repeatable; default: 1 and 2")
+    add("--rounds", type=int, default=7, help="alternating rounds a layer; default: 7")
+    add("--baselines", action="store_true", help="also time NumPy im2col and SciPy, which is slow")
+    add("--check", action="store_true", help="exit with status 1 if a speed target is missed")
+
+
+def pytest_configure(config):
+    config.stash[RESULTS], config.stash[NOTES] = [], []
+
+
+def chosen_suites(config):
+    suites = config.getoption("suite") or ["resnet50"]
+    return SUITES if "all" in suites else suites
+
+
+def pytest_generate_tests(metafunc):
+    option = metafunc.config.getoption
+    if "layer" in metafunc.fixturenames:
+        layers = [layer for layer in read_layers() if layer.suite in chosen_suites(metafunc.config)]
+        metafunc.parametrize("layer", layers, ids=lambda layer: f"{layer.suite}-{layer}")
+        metafunc.parametrize("mode", option("mode") or MODES)
+        metafunc.parametrize("threads", option("threads") or [1, 2])
+
+
+def pytest_collection_modifyitems(config, items):
+    if "overhead" not in chosen_suites(config):
+        items[:] = [item for item in items if item.path.name != "test_overhead.py"]
+
+
+@pytest.fixture
+def results(pytestconfig):
+    return pytestconfig.stash[RESULTS]
+
+
+@pytest.fixture
+def hold(pytestconfig):
+    """Reports a figure beside its limit, which `--check` enforces."""
+
+    def hold(what, value, limit, unit):
+        verdict = "met" if value < limit else "MISSED"
+        pytestconfig.stash[NOTES].append(f"{what}: {value:.2f} {unit} (target under {limit:.2f}: {verdict})")
+        assert value < limit or not pytestconfig.getoption("check")
+
+    return hold
+
+
+def pytest_sessionfinish(session):
+    if session.config.getoption("check") and any(table.missed for table in report.tables(session.config.stash[RESULTS])):
+        session.exitstatus = pytest.ExitCode.TESTS_FAILED
+
+
+def pytest_terminal_summary(terminalreporter, config):
+    for line in ["", *report.lines(config.stash[RESULTS]), *config.stash[NOTES]]:
+        terminalreporter.write_line(line)

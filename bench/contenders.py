@@ -1,0 +1,126 @@
+"""topi and its peers, each set up to run one layer. Every call allocates its output."""
+
+import importlib.util
+import os
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+import scipy.signal
+
+import topi
+from bench.layers import Layer
+
+MODES = ("nhwc", "nchwc", "nchw", "oneshot")
+
+
+class Contender(NamedTuple):
+    name: str
+    run: Callable[[], Any]
+    as_nchw: Callable[[Any], np.ndarray] = np.asarray
+
+
+def installed(*modules: str) -> bool:
+    return all(importlib.util.find_spec(module) for module in modules)
+
+
+def ours(layer: Layer, mode: str) -> tuple[Contender, str]:
+    """Also the name of the implementation that it runs."""
+    data, weight, bias = layer.operands()
+    space = "DHW"[-layer.rank :]
+    plain = "NC" + space
+    if mode == "oneshot":
+        convolve, attrs = getattr(topi, layer.op), layer.attrs
+        chosen = topi.explain(layer.op, data, weight, bias, **attrs).chosen
+        return Contender("topi", lambda: convolve(data, weight, bias, **attrs)), chosen.name
+    out_layout = {"nchw": plain, "nhwc": f"N{space}C", "nchwc": f"{plain}16c"}[mode]
+    # A network's first layer reads the picture as it comes, and writes the blocked layout.
+    layout = plain if mode == "nchwc" and layer.in_channels <= 4 else out_layout
+    data = topi.layout_transform(data, plain, layout)
+    op = topi.prepare(
+        layer.op, weight, bias, **layer.attrs, sizes={"C": layer.in_channels},
+        data_layout=layout, kernel_layout=("IO" if layer.transposed else "OI") + space, out_layout=out_layout,
+    )  # fmt: skip
+
+    def as_nchw(out: np.ndarray) -> np.ndarray:
+        return topi.testing.layout_transform(out, out_layout, plain, sizes={"C": layer.out_channels})
+
+    return Contender("topi", lambda: op(data), as_nchw), op.explain(data).chosen.name
+
+
+def peers(layer: Layer, mode: str, threads: int) -> list[Contender]:
+    """Those that are installed."""
+    found = []
+    if installed("torch"):
+        found += _torch(layer, threads, channels_last=mode in ("nhwc", "nchwc"))
+    if installed("onnx", "onnxruntime") and mode != "oneshot":
+        found.append(_onnxruntime(layer, threads))
+    return found
+
+
+def _torch(layer: Layer, threads: int, channels_last: bool) -> list[Contender]:
+    import torch
+
+    torch.set_num_threads(threads)
+    torch.set_grad_enabled(False)
+    data, weight, bias = (torch.from_numpy(array).clone() for array in layer.operands())
+    strides, padding, dilation, groups = layer.attrs.values()
+    function = getattr(torch.nn.functional, f"conv{'_transpose' * layer.transposed}{layer.rank}d")
+    if channels_last and layer.rank > 1:
+        memory_format = torch.channels_last if layer.rank == 2 else torch.channels_last_3d
+        data, weight = (tensor.contiguous(memory_format=memory_format) for tensor in (data, weight))
+    elif channels_last:
+        data = data.transpose(1, 2).contiguous().transpose(1, 2)
+    found = [Contender("torch", lambda: function(data, weight, bias, strides, padding, dilation=dilation, groups=groups))]
+    if channels_last and layer.rank > 1 and torch.backends.mkldnn.is_available():
+        ops = torch.ops.mkldnn
+        if layer.transposed:
+            geometry = (padding, [0] * layer.rank, strides, dilation, groups)
+            pack, run = ops._reorder_convolution_transpose_weight, ops._convolution_transpose_pointwise.default
+        else:
+            geometry = (padding, strides, dilation, groups)
+            pack, run = ops._reorder_convolution_weight, ops._convolution_pointwise.default
+        packed = pack(weight, *geometry, list(data.shape))
+        found.append(Contender("oneDNN", lambda: run(data, packed, bias, *geometry, "none", [], None)))
+    return found
+
+
+def _onnxruntime(layer: Layer, threads: int) -> Contender:
+    os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+    import onnxruntime
+    from onnx import TensorProto, helper, numpy_helper
+
+    onnxruntime.disable_telemetry_events()
+    data, weight, bias = layer.operands()
+    strides, padding, dilation, groups = layer.attrs.values()
+    kind = "ConvTranspose" if layer.transposed else "Conv"
+    node = helper.make_node(kind, ["x", "w", "b"], ["y"], strides=strides, pads=padding * 2, dilations=dilation, group=groups)
+    x, y = (helper.make_tensor_value_info(*pair) for pair in [("x", TensorProto.FLOAT, data.shape), ("y", TensorProto.FLOAT, layer.out_shape)])
+    constants = [numpy_helper.from_array(weight, "w"), numpy_helper.from_array(bias, "b")]
+    graph = helper.make_graph([node], "layer", [x], [y], constants)
+    model = helper.make_model(graph, opset_imports=[helper.make_opsetid("", 17)], ir_version=8)
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = threads
+    session = onnxruntime.InferenceSession(model.SerializeToString(), options, providers=["CPUExecutionProvider"])
+    feeds = {"x": data}
+    return Contender("ORT", lambda: session.run(["y"], feeds)[0])
+
+
+def numpy_and_scipy(layer: Layer) -> list[Contender]:
+    """What a NumPy user writes for a plain 2-d convolution; nothing for other layers."""
+    if layer.op != "conv2d" or layer.groups > 1 or layer.dilation > 1:
+        return []
+    data, weight, bias = layer.operands()
+    margins, step = [(0, 0), (0, 0), *[(cells, cells) for cells in layer.padding]], layer.stride
+
+    def im2col() -> np.ndarray:
+        windows = np.lib.stride_tricks.sliding_window_view(np.pad(data, margins), layer.kernel, (2, 3))
+        columns = windows[:, :, ::step, ::step].transpose(0, 1, 4, 5, 2, 3).reshape(layer.batch, weight[0].size, -1)
+        return (weight.reshape(len(weight), -1) @ columns + bias[:, None]).reshape(out_shape)
+
+    def correlate() -> np.ndarray:
+        maps = [[scipy.signal.correlate(image, kernel, "valid")[0] for kernel in weight] for image in np.pad(data, margins)]
+        return np.array(maps)[:, :, ::step, ::step] + bias[:, None, None]
+
+    out_shape = layer.out_shape
+    return [Contender("NumPy im2col", im2col), Contender("SciPy", correlate)]

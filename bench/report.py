@@ -1,0 +1,103 @@
+"""The speed-up tables, and the targets that they are held to."""
+
+import itertools
+import math
+import statistics
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from bench import machine
+from bench.layers import Layer
+
+
+class Goal(NamedTuple):
+    mean: float
+    worst: float
+
+
+# Speed-ups over the fastest peer, at any thread count.
+GOALS = {
+    ("resnet50", "nhwc"): Goal(0.95, 0.75),
+    ("resnet50", "nchwc"): Goal(0.95, 0.75),
+    ("resnet50", "nchw"): Goal(1.0, 0.75),
+    ("resnet50", "oneshot"): Goal(1.0, 0.6),
+}
+
+
+class Result(NamedTuple):
+    """Median seconds."""
+
+    layer: Layer
+    mode: str
+    threads: int
+    implementation: str
+    ours: float
+    peers: dict[str, float]
+    others: dict[str, float]  # shown, but no part of the speed-up
+
+    @property
+    def speed_up(self) -> float:
+        return min(self.peers.values(), default=math.nan) / self.ours
+
+    @property
+    def share_of_peak(self) -> float:
+        return self.layer.flops / self.ours / self.threads / machine.peak_flops()
+
+
+class Table(NamedTuple):
+    suite: str
+    mode: str
+    threads: int
+    results: list[Result]
+
+    @property
+    def title(self) -> str:
+        return f"{self.suite}, {self.mode}, {self.threads} thread{'s' * (self.threads > 1)}"
+
+    @property
+    def achieved(self) -> Goal | None:
+        ratios = [result.speed_up for result in self.results if result.peers]
+        return Goal(statistics.geometric_mean(ratios), min(ratios)) if ratios else None
+
+    @property
+    def missed(self) -> bool:
+        goal, achieved = GOALS.get((self.suite, self.mode)), self.achieved
+        return bool(goal and achieved and (achieved.mean < goal.mean or achieved.worst < goal.worst))
+
+    def summary(self) -> str:
+        share = statistics.geometric_mean(result.share_of_peak for result in self.results)
+        line = f"{self.title:32}{share:5.0%} of peak"
+        if not self.achieved:
+            return f'{line}  no peer is installed; pip install ".[peers]"'
+        line += f"  speed-up {self.achieved.mean:.2f}x, worst {self.achieved.worst:.2f}x"
+        if goal := GOALS.get((self.suite, self.mode)):
+            line += f"  (target {goal.mean}x, worst {goal.worst}x: {'MISSED' if self.missed else 'met'})"
+        return line
+
+    def rows(self) -> Iterator[str]:
+        names = list(dict.fromkeys(name for result in self.results for name in result.peers | result.others))
+        columns = "".join(f"{name:>{len(name) + 5}}" for name in names)
+        yield f"{self.title + '; ms':36}{'topi':>8}{columns}  speed-up  of peak  implementation"
+        for result in self.results:
+            times = result.peers | result.others
+            cells = "".join(f"{1e3 * times.get(name, math.nan):{len(name) + 5}.3f}" for name in names)
+            speed_up = f"{result.speed_up:.2f}x" if result.peers else "-"
+            yield (
+                f"  {result.layer!s:34}{1e3 * result.ours:8.3f}{cells}"
+                f"{speed_up:>10}{result.share_of_peak:9.0%}  {result.implementation}"
+            )
+
+
+def tables(results: list[Result]) -> list[Table]:
+    def key(result: Result) -> tuple[str, str, int]:
+        return result.layer.suite, result.mode, result.threads
+
+    return [Table(*names, list(group)) for names, group in itertools.groupby(sorted(results, key=key), key)]
+
+
+def lines(results: list[Result]) -> Iterator[str]:
+    for table in tables(results):
+        yield from table.rows()
+        yield ""
+    yield f"{machine.describe()}; measured peak {machine.peak_flops() / 1e9:.0f} GFLOP/s a core"
+    yield from (table.summary() for table in tables(results))

@@ -1,0 +1,71 @@
+"""From a chosen implementation and a weight to something that runs."""
+
+import dataclasses
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from topi.core.arrays import Array, dense
+from topi.core.layout import Layout
+from topi.core.workload import Workload
+from topi.nn.bound import Bound, Packings, bind_schedule, packed_plan
+from topi.strategy import registry
+from topi.strategy.selection import first_fitting, select
+
+
+def bind(workload: Workload, name: str | None, weight: Array, bias: Array | None, packings: Packings) -> Bound:
+    row, schedule = select(workload, name)
+    if row.make:
+        return Bound(workload, lambda: _registered(workload, row.make, weight), weight, bias)
+    assert schedule
+    return bind_schedule(workload, schedule, weight, bias, packings)
+
+
+def _read_only(array: Array, dtype: np.dtype) -> Array:
+    view = dense(array, dtype).view()
+    view.flags.writeable = False
+    return view
+
+
+def _registered(workload: Workload, make: Any, weight: Array) -> tuple[Callable[..., None], Array]:
+    convolve = make(workload, _read_only(weight, workload.dtype))
+    if not callable(convolve):
+        raise TypeError(f"a registered implementation's make must return run(data, out), not {convolve!r}")
+    # Multiplying each channel by 1 is exact, and brings the built-in kernels' whole epilogue with it.
+    identity = _times_one(workload)
+    rows = [row for row in registry.implementations(identity.op, identity.target) if row.schedule]
+    schedule = first_fitting(rows, identity).schedule
+    assert schedule
+    finish, ones = packed_plan(identity, schedule, np.ones(identity.weight_shape, identity.dtype), {})
+
+    def run(data: Array, ones: Array, bias: Array, residual: Array | None, out: Array) -> None:
+        sums = np.zeros(workload.out_shape, workload.dtype)
+        convolve(_read_only(data, workload.dtype), sums)
+        finish(sums, ones, bias, residual, out)
+
+    return run, ones
+
+
+def _times_one(workload: Workload) -> Workload:
+    """A depthwise 1x1 convolution of the workload's sums."""
+    ones, zeros = (1,) * len(workload.space), (0,) * len(workload.space)
+    return dataclasses.replace(
+        workload,
+        op=workload.op.removesuffix("_transpose"),
+        data_shape=workload.out_shape,
+        data_layout=workload.out_layout,
+        data_dtype=workload.dtype,
+        weight_shape=(workload.out_channels, 1, *ones),
+        kernel_layout=Layout("OI" + workload.space),
+        weight_dtype=workload.dtype,
+        in_channels=workload.out_channels,
+        groups=workload.out_channels,
+        in_size=workload.out_size,
+        kernel_size=ones,
+        strides=ones,
+        dilation=ones,
+        padding=zeros * 2,
+        output_padding=zeros,
+        multiplier_form=False,
+    )

@@ -1,0 +1,42 @@
+"""What a table's rows ask of a workload. Each condition carries the sentence that `explain` prints."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from topi.core.layout import Layout
+from topi.core.workload import Workload
+from topi.schedules import PixelLanes, bands, choice
+
+FEW_OUTPUTS = 8
+
+
+@dataclass(frozen=True)
+class Condition:
+    """`holds(workload)` says whether it is met, and `reason` is what to say when it is not."""
+
+    reason: str
+    holds: Callable[[Workload], bool]
+
+
+def _is(layout: Layout, pattern: str, workload: Workload) -> bool:
+    return layout == pattern.format(workload.space)
+
+
+def _is_channel_blocked(layout: Layout, workload: Workload) -> bool:
+    block = layout.factor_of("C")
+    return _is(layout, f"NC{{}}{block}c", workload)
+
+
+planar = Condition("the data is not channels-first (NCHW)", lambda w: _is(w.data_layout, "NC{}", w))
+channels_last = Condition("the data is not channels-last (NHWC)", lambda w: _is(w.data_layout, "N{}C", w))
+batch_last = Condition("the data is not batch-last (HWCN)", lambda w: _is(w.data_layout, "{}CN", w))
+blocked = Condition("the data is not blocked by channel (NCHWc)", lambda w: _is_channel_blocked(w.data_layout, w))
+pointwise = Condition("the kernel has more than one tap", lambda w: w.taps == 1)
+stem = Condition(f"the data has over {choice.STEM_CHANNELS} channels, or the kernel is one cell wide", choice.is_stem)
+few_outputs = Condition(f"a group has over {FEW_OUTPUTS} output channels", lambda w: w.group_outputs <= FEW_OUTPUTS)
+band_fits = Condition(
+    "one tile's input exceeds a thread's scratch memory", lambda w: bands.pixel_lanes(w) is not None
+)
+pixel_lanes_win = Condition(
+    "lanes along the channels are estimated to be faster", lambda w: isinstance(choice.best(w).schedule, PixelLanes)
+)

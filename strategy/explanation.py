@@ -1,0 +1,48 @@
+"""What `explain` returns."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from topi.core.workload import Workload
+from topi.schedules import Schedule
+
+
+@dataclass(frozen=True)
+class Candidate:
+    """One row of the tables. `applies` says whether `implementation=name` would run."""
+
+    name: str
+    plevel: int
+    chosen: bool
+    reason: str
+    applies: bool
+
+
+@dataclass(frozen=True, repr=False)
+class Explanation(Sequence[Candidate]):
+    """The candidates for a call, in the order that they are tried. It prints as a table."""
+
+    candidates: tuple[Candidate, ...]
+    workload: Workload
+    schedule: Schedule | None  # of the chosen candidate, unless a user registered it
+
+    @property
+    def chosen(self) -> Candidate:
+        return next(candidate for candidate in self.candidates if candidate.chosen)
+
+    def __getitem__(self, index: Any) -> Any:
+        return self.candidates[index]
+
+    def __len__(self) -> int:
+        return len(self.candidates)
+
+    def __repr__(self) -> str:
+        w, width = self.workload, max(len(candidate.name) for candidate in self.candidates)
+        lines = [
+            f"{w.op} on {w.target}: {w.data_dtype} {w.data_layout} {w.data_shape} by "
+            f"{w.weight_dtype} {w.kernel_layout} {w.weight_shape} gives {w.out_dtype} {w.out_layout} {w.out_shape}",
+            f"  {'implementation':{width}}  plevel  reason",
+        ]
+        lines += [f"{'*' if c.chosen else ' '} {c.name:{width}}  {c.plevel:6}  {c.reason}" for c in self.candidates]
+        return "\n".join(lines)

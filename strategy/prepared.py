@@ -1,0 +1,79 @@
+"""Operators that keep their packed weights and plans between calls."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from topi.core.arrays import Array, as_array
+from topi.core.conv_attributes import conv_attributes
+from topi.core.conv_shape import read_filter
+from topi.core.dtypes import check_numeric
+from topi.core.errors import Checking
+from topi.core.target import Target, check_runnable
+from topi.core.workload import Workload, conv_workload
+from topi.nn.bound import Bound, Packings, check_bias
+from topi.strategy import registry, selection
+from topi.strategy.binding import bind
+from topi.strategy.explanation import Explanation
+
+_MOST_PLANS = 64
+
+
+class Prepared:
+    """An operator with its own copy of the weights; see `topi.prepare`. Threads may share one."""
+
+    def __init__(
+        self,
+        op: str,
+        weight: ArrayLike,
+        bias: ArrayLike | None = None,
+        *,
+        target: str | Target | None = None,
+        implementation: str | None = None,
+        **attrs: Any,
+    ) -> None:
+        with Checking(op):
+            self._attrs = conv_attributes(op, **attrs)
+            self._target, self._implementation = Target(target), implementation
+            if implementation is not None:
+                selection.find(op, self._target, implementation)
+            self._weight = np.array(as_array("weight", weight), order="C")
+            self._bias = None if bias is None else np.array(as_array("bias", bias))
+            check_numeric("weight", self._weight.dtype)
+            channels = read_filter(self._attrs, self._weight.shape).out_channels
+            if self._bias is not None and channels:
+                check_bias(self._bias, channels, None)
+        self._packings: Packings = {}
+        self._plans: dict[tuple, Bound] = {}
+
+    def __call__(self, data: ArrayLike, *, residual: ArrayLike | None = None, out: Array | None = None) -> Array:
+        if type(data) is not np.ndarray:
+            with Checking(self._attrs.op):
+                data = as_array("data", data)
+        key = (data.shape, data.dtype, registry.registered)
+        plan = self._plans.get(key)
+        if plan is None:
+            with Checking(self._attrs.op):
+                check_runnable(self._target)
+                plan = bind(self._workload(data), self._implementation, self._weight, self._bias, self._packings)
+            # A new dict, so that other threads never see one that is being changed.
+            self._plans = dict([*self._plans.items(), (key, plan)][-_MOST_PLANS:])
+        return plan(data, residual, out)
+
+    def explain(self, data: ArrayLike) -> Explanation:
+        """Which implementation a call on this data runs, and why not the others."""
+        with Checking(self._attrs.op):
+            return selection.explain(self._workload(as_array("data", data)), self._implementation)
+
+    def _workload(self, data: Array) -> Workload:
+        weight = self._weight
+        return conv_workload(self._attrs, data.shape, data.dtype, weight.shape, weight.dtype, self._target, True)
+
+    def __reduce__(self) -> Any:
+        # Plans hold addresses, which mean nothing in another process.
+        raise TypeError("a prepared operator cannot be pickled or copied; call topi.prepare again where it is needed")
+
+    def __repr__(self) -> str:
+        weight = f"{self._weight.dtype} {self._attrs.kernel_layout} {self._weight.shape}"
+        return f"<prepared {self._attrs.op} for {self._target}, weight {weight}>"

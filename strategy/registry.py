@@ -1,0 +1,94 @@
+"""The implementations of an operator on a target: the built-in tables, and those that users register."""
+
+import dataclasses
+from collections.abc import Callable, Iterable
+from functools import cache
+from typing import Any
+
+from topi.core.attributes import LARGEST_ATTRIBUTE, integer
+from topi.core.conv_attributes import conv_kind
+from topi.core.errors import Checking, TargetError
+from topi.core.target import Target
+from topi.core.workload import Workload
+from topi.strategy.conditions import Condition
+from topi.strategy.tables import TABLES, Implementation
+
+
+class Registration:
+    """What `register` returns. Call `remove()`, or use it in a `with` block."""
+
+    def __init__(self, op: str, key: str, implementation: Implementation) -> None:
+        self._op, self._key, self._implementation = op, key, implementation
+
+    def remove(self) -> None:
+        """Takes the implementation out of the table. Doing so twice is harmless."""
+        global registered
+        registered = tuple(entry for entry in registered if entry is not self)
+
+    def __enter__(self) -> "Registration":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.remove()
+
+
+# Replaced, never changed, so that a cached choice can be keyed by it. Newest first.
+registered: tuple[Registration, ...] = ()
+
+
+def register(
+    op: str,
+    name: str,
+    make: Callable[[Workload, Any], Callable[[Any, Any], Any]],
+    *,
+    target: str | Target = "generic",
+    plevel: int = 50,
+    needs: Iterable[Condition | Callable[[Workload], bool]] = (),
+) -> Registration:
+    """Adds an implementation of `op` to the table of a target or of a family ("x86", "arm_cpu", "generic").
+
+    `make(workload, weight)` returns `run(data, out)`, which writes the sums to `out`. The arrays are
+    C-contiguous, in the workload's layouts and of `workload.dtype`; the library adds bias, residual
+    and activation. The built-in `plevel`s are below the default, and a newer row wins a tie.
+    """
+    global registered
+    with Checking("register"):
+        conv_kind(op)
+        keys = list(dict.fromkeys(key for each in Target.all() for key in each.keys))
+        if str(target) not in keys:
+            raise TargetError(f"target {target!r} is unknown; the tables are {', '.join(keys)}")
+        if not isinstance(name, str) or not name:
+            raise ValueError(f"the name must be a non-empty string, not {name!r}")
+        if not callable(make):
+            raise TypeError(f"make must be a function (workload, weight) -> run, not {make!r}")
+        served = [each for each in Target.all() if str(target) in each.keys]
+        if any(row.name == name for each in served for row in implementations(op, each)):
+            raise ValueError(f"{op} already has an implementation named {name!r}; remove it or choose another name")
+        level = integer("plevel", plevel, -LARGEST_ATTRIBUTE)
+        row = Implementation(name, level, tuple(map(_as_condition, needs)), make=make)
+    registration = Registration(op, str(target), row)
+    registered = (registration, *registered)
+    return registration
+
+
+def _as_condition(need: Any) -> Condition:
+    if isinstance(need, Condition):
+        return need
+    if not callable(need):
+        raise TypeError(f"needs takes Condition objects or functions of the workload, not {need!r}")
+    return Condition(f"the condition {getattr(need, '__name__', need)} does not hold", need)
+
+
+def implementations(op: str, target: Target) -> list[Implementation]:
+    """In the order that they are tried."""
+    rows = [entry._implementation for entry in registered if entry._op == op and entry._key in target.keys]
+    rows += [row for key in target.keys for row in _built_in(op, key)]
+    return sorted(rows, key=lambda row: -row.plevel)
+
+
+@cache
+def _built_in(op: str, key: str) -> list[Implementation]:
+    space = conv_kind(op).space
+    low = space.lower()
+    words = {"op": op, "nchw": f"nc{low}", "nhwc": f"n{low}c", "hwcn": f"{low}cn", "NCHWc": f"NC{space}c"}
+    return [dataclasses.replace(row, name=row.name.format(**words)) for row in TABLES.get(key, [])]

@@ -1,0 +1,48 @@
+"""What every direct call does."""
+
+from typing import Any
+
+from numpy.typing import ArrayLike
+
+from topi.core.arrays import Array, as_array
+from topi.core.conv_attributes import conv_attributes
+from topi.core.errors import Checking
+from topi.core.layout import Layout
+from topi.core.target import Target, check_runnable
+from topi.core.workload import Workload, conv_workload
+from topi.nn.bound import bind_schedule
+from topi.schedules import Schedule, choice
+
+
+def run_direct(
+    name: str, data: ArrayLike, kernel: ArrayLike, stride: Any, padding: Any, dilation: Any, out_dtype: Any,
+    schedule: Schedule | None, op: str = "conv2d", **attrs: Any,
+) -> Array:  # fmt: skip
+    with Checking(name):
+        attrs.update(strides=stride, padding=padding, dilation=dilation, out_dtype=out_dtype)
+        checked, target = conv_attributes(op, **attrs), Target()
+        data, kernel = as_array("data", data), as_array("kernel", kernel)
+        workload = conv_workload(checked, data.shape, data.dtype, kernel.shape, kernel.dtype, target, False)
+        check_runnable(target)
+        if checked.padding == "SAME":
+            _check_same_is_unambiguous(workload)
+        if schedule is None:
+            schedule = choice.best(workload).schedule
+        elif not isinstance(schedule, Schedule) or type(schedule) is Schedule:
+            raise TypeError(f"schedule must be one of the kinds in topi.schedules, not {schedule!r}")
+        return bind_schedule(workload, schedule, kernel, None, {})(data, None, None)
+
+
+def channel_blocks(name: str, layout: str | Layout, out_layout: str | Layout) -> tuple[int, int]:
+    with Checking(name):
+        return Layout(layout).factor_of("C"), Layout(out_layout).factor_of("C")
+
+
+def _check_same_is_unambiguous(workload: Workload) -> None:
+    totals = [(size - 1) * spacing for size, spacing in zip(workload.kernel_size, workload.dilation, strict=True)]
+    topi_padding = (*[(total + 1) // 2 for total in totals], *[total // 2 for total in totals])
+    if topi_padding != workload.padding:
+        raise ValueError(
+            f"padding 'SAME' is ambiguous here: TVM's TOPI pads {topi_padding}, but TensorFlow and ONNX pad "
+            f"{workload.padding}; pass one of the two, or 'SAME_UPPER' for the second"
+        )

@@ -1,0 +1,1 @@
+"""The dispatched public functions. Import them from `topi`."""

@@ -1,0 +1,148 @@
+"""Convolution by slicing. Dilation holes and other groups are never multiplied, so NaN spreads as it should."""
+
+import itertools
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from topi.testing.layout import layout_transform
+
+Array = NDArray[Any]
+
+
+def activate(x: Array, activation: Any) -> Array:
+    match activation:
+        case None:
+            return x
+        case "relu":
+            return np.maximum(x, 0)
+        case "relu6":
+            return np.clip(x, 0, 6)
+        case ["clip", low, high]:
+            return np.clip(x, low, high).astype(x.dtype)
+        case ["leaky_relu", slope]:
+            return np.where(x < 0, x * slope, x)
+        case "sigmoid":
+            return np.exp(-np.logaddexp(0, -x))
+        case "silu":
+            return x * activate(x, "sigmoid")
+        case "hardswish":
+            return x * np.clip(x + 3, 0, 6) / 6
+    raise ValueError(f"unknown activation {activation!r}")
+
+
+def conv(data: ArrayLike, weight: ArrayLike, bias: ArrayLike | None = None, *, method: str = "numpy", **attrs: Any) -> Array:
+    """What `topi.conv1d`, `conv2d` or `conv3d` gives, in float64 or int64.
+
+    It takes strides, padding, dilation, groups, the three layouts, sizes, residual and activation.
+    `method="scipy"` sums with `scipy.signal.correlate`, which is far slower.
+    """
+    sums = {"numpy": _sum_by_taps, "scipy": _sum_by_scipy}[method]
+
+    def convolve(x: Array, w: Array, strides: list[int], padding: Any, dilation: list[int], groups: int) -> Array:
+        reach = (np.array(w.shape[2:]) - 1) * dilation + 1
+        size = np.array(x.shape[2:])
+        same = np.maximum(0, (-(-size // strides) - 1) * strides + reach - size)
+        x = np.pad(x, [(0, 0), (0, 0), *_ends(padding, same)])
+        pairs = zip(np.split(x, groups, axis=1), np.split(w, groups), strict=True)
+        full = np.array(x.shape[2:]) - reach + 1
+        return np.concatenate([sums(x, w, full, strides, dilation) for x, w in pairs], axis=1)
+
+    return _in_layouts(convolve, False, data, weight, bias, **attrs)
+
+
+def conv_transpose(
+    data: ArrayLike, weight: ArrayLike, bias: ArrayLike | None = None, *, output_padding: Any = 0, **attrs: Any
+) -> Array:
+    """What the transposed convolutions give: each input, times the kernel, is added into the output."""
+
+    def convolve(x: Array, w: Array, strides: list[int], padding: Any, dilation: list[int], groups: int) -> Array:
+        size = np.array(x.shape[2:])
+        full = (size - 1) * strides + (np.array(w.shape[2:]) - 1) * dilation + 1 + output_padding
+        out = np.zeros((len(x), groups, w.shape[1], *np.maximum(full, size * strides)), x.dtype)
+        x, w = x.reshape(len(x), groups, len(w) // groups, *size), w.reshape(groups, -1, *w.shape[1:])
+        for tap in np.ndindex(w.shape[3:]):
+            cells = [slice(k * d, k * d + (n - 1) * s + 1, s) for k, d, n, s in zip(tap, dilation, size, strides, strict=True)]
+            out[(..., *cells)] += np.einsum("ngi...,gio->ngo...", x, w[(..., *tap)])
+        kept = [slice(a, n - b) for n, (a, b) in zip(full, _ends(padding, full - size * strides), strict=True)]
+        return out.reshape(len(x), groups * w.shape[2], *out.shape[3:])[(..., *kept)]
+
+    return _in_layouts(convolve, True, data, weight, bias, **attrs)
+
+
+def _sum_by_taps(x: Array, w: Array, full: Array, strides: list[int], dilation: list[int]) -> Array:
+    out: Any = 0
+    for tap in np.ndindex(w.shape[2:]):
+        cells = [slice(k * d, k * d + n, s) for k, d, n, s in zip(tap, dilation, full, strides, strict=True)]
+        out = out + np.einsum("ni...,oi->no...", x[(..., *cells)], w[(..., *tap)])
+    return out
+
+
+def _sum_by_scipy(x: Array, w: Array, full: Array, strides: list[int], dilation: list[int]) -> Array:
+    from scipy.signal import correlate
+
+    out = np.zeros((len(x), len(w), *full), x.dtype)
+    # A dilated kernel is an ordinary one on each lattice of cells that are `dilation` apart.
+    for image, channel, start in itertools.product(range(len(x)), range(len(w)), np.ndindex(*np.minimum(dilation, full))):
+        lattice = [slice(first, None, step) for first, step in zip(start, dilation, strict=True)]
+        out[(image, channel, *lattice)] = correlate(x[(image, ..., *lattice)], w[channel], "valid", "direct")[0]
+    return out[(..., *[slice(None, None, step) for step in strides])]
+
+
+def _ends(padding: Any, same_totals: Array) -> list[tuple[int, int]]:
+    """(before, after) for each axis."""
+    rank = len(same_totals)
+    if not isinstance(padding, str):
+        cells = np.resize(padding, 2 * rank)
+        return list(zip(cells[:rank], cells[rank:], strict=True))
+    odd_first = {"VALID": None, "SAME": 0, "SAME_UPPER": 0, "SAME_LOWER": 1}[padding.upper()]
+    if odd_first is None:
+        return [(0, 0)] * rank
+    befores = np.maximum(0, (same_totals + odd_first) // 2)
+    return list(zip(befores, same_totals - befores, strict=True))
+
+
+def _in_layouts(
+    convolve: Any,
+    transposed: bool,
+    data: Any,
+    weight: Any,
+    bias: Any,
+    *,
+    strides: Any = 1,
+    padding: Any = 0,
+    dilation: Any = 1,
+    groups: int = 1,
+    data_layout: Any = None,
+    kernel_layout: Any = None,
+    out_layout: Any = None,
+    sizes: Mapping[str, int] | None = None,
+    residual: Any = None,
+    activation: Any = None,
+) -> Array:
+    """Calls `convolve` on plain channels-first arrays, and adds the epilogue."""
+    data, weight, sizes = np.asarray(data), np.asarray(weight), dict(sizes or {})
+    wide = np.float64 if "f" in (data.dtype.kind, weight.dtype.kind) else np.int64
+    data_layout = str(data_layout or "NC" + "DHW"[5 - data.ndim :])
+    space = "".join(axis for axis in "DHW" if axis in data_layout)
+    plain, plain_kernel = "NC" + space, ("IO" if transposed else "OI") + space
+    primal = "".join(filter(str.isupper, data_layout))
+    if kernel_layout is None:
+        channels_last = not transposed and (primal.endswith("C") or primal == space + "CN")
+        kernel_layout = space + "IO" if channels_last else plain_kernel
+
+    x = layout_transform(data, data_layout, plain, sizes=sizes).astype(wide)
+    in_share, out_share = (1, groups) if transposed else (groups, 1)
+    weight_sizes = {"I": x.shape[1] // in_share} | ({"O": sizes["O"] // out_share} if "O" in sizes else {})
+    w = layout_transform(weight, kernel_layout, plain_kernel, sizes=weight_sizes).astype(wide)
+    strides, dilation = (np.resize(value, len(space)).tolist() for value in (strides, dilation))
+    with np.errstate(invalid="ignore"):
+        out = convolve(x, w, strides, padding, dilation, groups)
+        if bias is not None:
+            out = out + np.reshape(bias, (-1,) + (1,) * len(space)).astype(wide)
+        if residual is not None:
+            extents = dict(zip(plain, out.shape, strict=True))
+            out = out + layout_transform(residual, out_layout or data_layout, plain, sizes=extents).astype(wide)
+        return layout_transform(activate(out, activation), plain, out_layout or data_layout)

@@ -1,0 +1,34 @@
+"""Layouts by padding, reshaping and transposing."""
+
+import math
+import re
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+
+def _grouped(layout: str, axes: list[str]) -> tuple[list[int], list[list[int]]]:
+    """The layout's dimensions listed axis by axis, each primal one before its blocks; and the blocks' factors."""
+    tokens = re.findall(r"[A-Z]|\d+[a-z]", layout)
+    blocks = [[at for at, token in enumerate(tokens) if token[-1] == axis.lower()] for axis in axes]
+    order = [at for axis, inner in zip(axes, blocks, strict=True) for at in (tokens.index(axis), *inner)]
+    return order, [[int(tokens[at][:-1]) for at in inner] for inner in blocks]
+
+
+def layout_transform(
+    data: ArrayLike, src_layout: Any, dst_layout: Any, *, sizes: Mapping[str, int] | None = None, fill: Any = 0
+) -> NDArray[Any]:
+    """What `topi.layout_transform` gives. `sizes` may name axes that the layouts lack."""
+    data, axes = np.asarray(data), re.findall("[A-Z]", str(src_layout))
+    order, _ = _grouped(str(src_layout), axes)
+    tokens = re.findall(r"[A-Za-z]", str(src_layout))
+    room = [math.prod(n for token, n in zip(tokens, data.shape, strict=True) if token.upper() == axis) for axis in axes]
+    plain = data.transpose(order).reshape(room)[tuple(slice((sizes or {}).get(axis)) for axis in axes)]
+
+    order, factors = _grouped(str(dst_layout), axes)
+    split = [(-(-n // math.prod(inner)), *inner) for n, inner in zip(plain.shape, factors, strict=True)]
+    padded = np.full([math.prod(parts) for parts in split], fill, data.dtype)
+    padded[tuple(map(slice, plain.shape))] = plain
+    return padded.reshape([n for parts in split for n in parts]).transpose(np.argsort(order)).copy()
