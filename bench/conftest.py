@@ -62,7 +62,9 @@ def hold(pytestconfig):
 
 
 def pytest_sessionfinish(session):
-    if session.config.getoption("check") and any(table.missed for table in report.tables(session.config.stash[RESULTS])):
+    if session.config.getoption("check") and any(
+        table.missed for table in report.tables(session.config.stash[RESULTS])
+    ):
         session.exitstatus = pytest.ExitCode.TESTS_FAILED
 
 

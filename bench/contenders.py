@@ -38,9 +38,15 @@ def ours(layer: Layer, mode: str) -> tuple[Contender, str]:
     layout = plain if mode == "nchwc" and layer.in_channels <= 4 else out_layout
     data = topi.layout_transform(data, plain, layout)
     op = topi.prepare(
-        layer.op, weight, bias, **layer.attrs, sizes={"C": layer.in_channels},
-        data_layout=layout, kernel_layout=("IO" if layer.transposed else "OI") + space, out_layout=out_layout,
-    )  # fmt: skip
+        layer.op,
+        weight,
+        bias,
+        **layer.attrs,
+        sizes={"C": layer.in_channels},
+        data_layout=layout,
+        kernel_layout=("IO" if layer.transposed else "OI") + space,
+        out_layout=out_layout,
+    )
 
     def as_nchw(out: np.ndarray) -> np.ndarray:
         return topi.testing.layout_transform(out, out_layout, plain, sizes={"C": layer.out_channels})
@@ -71,7 +77,9 @@ def _torch(layer: Layer, threads: int, channels_last: bool) -> list[Contender]:
         data, weight = (tensor.contiguous(memory_format=memory_format) for tensor in (data, weight))
     elif channels_last:
         data = data.transpose(1, 2).contiguous().transpose(1, 2)
-    found = [Contender("torch", lambda: function(data, weight, bias, strides, padding, dilation=dilation, groups=groups))]
+    found = [
+        Contender("torch", lambda: function(data, weight, bias, strides, padding, dilation=dilation, groups=groups))
+    ]
     if channels_last and layer.rank > 1 and torch.backends.mkldnn.is_available():
         ops = torch.ops.mkldnn
         if layer.transposed:
@@ -94,8 +102,13 @@ def _onnxruntime(layer: Layer, threads: int) -> Contender:
     data, weight, bias = layer.operands()
     strides, padding, dilation, groups = layer.attrs.values()
     kind = "ConvTranspose" if layer.transposed else "Conv"
-    node = helper.make_node(kind, ["x", "w", "b"], ["y"], strides=strides, pads=padding * 2, dilations=dilation, group=groups)
-    x, y = (helper.make_tensor_value_info(*pair) for pair in [("x", TensorProto.FLOAT, data.shape), ("y", TensorProto.FLOAT, layer.out_shape)])
+    node = helper.make_node(
+        kind, ["x", "w", "b"], ["y"], strides=strides, pads=padding * 2, dilations=dilation, group=groups
+    )
+    x, y = (
+        helper.make_tensor_value_info(*pair)
+        for pair in [("x", TensorProto.FLOAT, data.shape), ("y", TensorProto.FLOAT, layer.out_shape)]
+    )
     constants = [numpy_helper.from_array(weight, "w"), numpy_helper.from_array(bias, "b")]
     graph = helper.make_graph([node], "layer", [x], [y], constants)
     model = helper.make_model(graph, opset_imports=[helper.make_opsetid("", 17)], ir_version=8)
@@ -119,7 +132,9 @@ def numpy_and_scipy(layer: Layer) -> list[Contender]:
         return (weight.reshape(len(weight), -1) @ columns + bias[:, None]).reshape(out_shape)
 
     def correlate() -> np.ndarray:
-        maps = [[scipy.signal.correlate(image, kernel, "valid")[0] for kernel in weight] for image in np.pad(data, margins)]
+        maps = [
+            [scipy.signal.correlate(image, kernel, "valid")[0] for kernel in weight] for image in np.pad(data, margins)
+        ]
         return np.array(maps)[:, :, ::step, ::step] + bias[:, None, None]
 
     out_shape = layer.out_shape

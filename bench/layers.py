@@ -60,7 +60,9 @@ class Layer:
     def operands(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """Channels-first data, weight and bias."""
         rng = np.random.default_rng(0)
-        data, weight, bias = (rng.standard_normal(n, np.float32) for n in (self.data_shape, self.weight_shape, self.out_channels))
+        data, weight, bias = (
+            rng.standard_normal(n, np.float32) for n in (self.data_shape, self.weight_shape, self.out_channels)
+        )
         return data, weight, bias
 
     def __str__(self) -> str:

@@ -14,7 +14,7 @@ from topi.schedules.cost import ITEM_CYCLES, L1_BYTES, Estimate, balanced, cheap
 from topi.schedules.tiles import Tile, vector_unit
 
 # Staged bytes that leave room for the tables within a thread's scratch.
-_MOST_STAGED_BYTES = 1280 << 10
+_MOST_STAGED_BYTES = 1536 << 10
 # Bounds the tables that list a band's tiles.
 _MOST_BAND_PIXELS = 4096
 
@@ -44,8 +44,7 @@ class _Phase(NamedTuple):
     unfold_width: bool
 
     def cells(self, height: int, width: int) -> int:
-        # Each plane is rounded up to an odd number of cache lines.
-        return self.planes * ((height + self.halo_height) * (width + self.halo_width) + 16)
+        return self.planes * (height + self.halo_height) * (width + self.halo_width)
 
 
 @lru_cache(maxsize=256)
@@ -58,7 +57,9 @@ def pixel_lanes(workload: Workload) -> Estimate | None:
     for unfold in [(False, False), (False, True), (True, True)]:
         phase = _phase(workload, phases, *unfold)
         for height, width in _bands(workload, phase, tile):
-            if phase.cells(height, width) * workload.dtype.itemsize <= _MOST_STAGED_BYTES:
+            # A plane is rounded up to whole tiles, or to an odd number of cache lines.
+            slack = phase.planes * max(128, tile.vectors * tile.vector_bytes)
+            if phase.cells(height, width) * workload.dtype.itemsize + slack <= _MOST_STAGED_BYTES:
                 estimates.append(_estimate(workload, phase, tile, height, width, math.prod(map(len, phases))))
     return cheapest(estimates) if estimates else None
 
@@ -70,9 +71,9 @@ def _phase(workload: Workload, phases: list[list[Span]], unfold_height: bool, un
     ]
     depth, height, width = (spans[0] for spans in phases)
     return _Phase(
-        depth=depth.count,
-        height=height.count,
-        width=width.count,
+        depth=depth.length,
+        height=height.length,
+        width=width.length,
         planes=workload.group_inputs * math.prod(max(1, *[len(plane.origins) for plane in axis]) for axis in planes),
         halo_height=max(plane.halo for plane in planes[1]),
         halo_width=max(plane.halo for plane in planes[2]),
@@ -87,7 +88,9 @@ def _phase(workload: Workload, phases: list[list[Span]], unfold_height: bool, un
 def _bands(workload: Workload, phase: _Phase, tile: Tile) -> list[tuple[int, int]]:
     """Bands from one tile upward: whole rows, or whole tiles of one row."""
     columns, bands = tile.width(workload.dtype), []
-    for pixels in (columns * tiles for tiles in (1, 2, 4, 6, 8, 12, 16, 32, 64) if columns * tiles <= _MOST_BAND_PIXELS):
+    for pixels in (
+        columns * tiles for tiles in (1, 2, 4, 6, 8, 12, 16, 32, 64) if columns * tiles <= _MOST_BAND_PIXELS
+    ):
         if phase.width > pixels:
             bands.append((1, min(phase.width, round_up(balanced(phase.width, pixels), columns))))
         else:
@@ -126,13 +129,18 @@ def _band_cycles(workload: Workload, phase: _Phase, tile: Tile, height: int, wid
     whole, rest = divmod(ceil_div(length, lanes), tile.vectors)
     sums = phase.steps * (whole * tile_cycles(rows, tile.vectors) + (rest and tile_cycles(tile.rows, rest)))
     staged = phase.cells(height, width) * workload.dtype.itemsize
+    l2_bytes = vector_unit(workload.target).l2_bytes
+    if phase.halo_width:
+        sums *= 1.04  # loads that straddle cache lines
     if staged > L1_BYTES:
-        # Taps that share a plane share its cache lines; the others each wait on L2.
-        sums *= 1 + (0.1 + 0.2 * (staged > vector_unit(workload.target).l2_bytes / 3)) * phase.planes / phase.steps
+        # Taps that share a plane share its cache lines; with no halo, a tile reads one stream.
+        sums *= 1 + (0.2 * min(1, phase.planes / phase.steps) if phase.halo_height or phase.halo_width else 0.01)
+    sums *= 1 + max(0, min(1, staged / l2_bytes - 0.5)) / 2
     broken = 0 if pitch == width or width % columns == 0 else min(whole, height)
     stores = 10 * rows * (2 * broken + (length % lanes > 0)) if phase.out_step == 1 else 1.5 * rows * height * width
-    per_cell = {1: 2 / lanes, 2: 4 / lanes}.get(phase.in_step, 1.2) + (workload.taps > 1) / lanes
-    staging = phase.planes * (height + phase.halo_height) * (10 + pitch * per_cell)
+    per_cell = {1: 2 / lanes, 2: 3 / lanes}.get(phase.in_step, 1.2) + (workload.taps > 1) / lanes
+    staging = phase.planes * (height + phase.halo_height) * (5 + pitch * per_cell)
     # A band reads all the weights, and starts a new stream of stores for every channel.
-    restart = filters * rows * (12 + phase.steps / 16)
+    weights = workload.group_outputs * phase.steps * workload.dtype.itemsize
+    restart = 12 * workload.group_outputs + weights * (0.05 if weights > l2_bytes / 2 else 0.02)
     return filters * (sums + 30 * (whole + (rest > 0)) + stores) + staging + restart + 300

@@ -15,7 +15,7 @@ _MOST_LISTED_TAPS = 20_000
 # Bounds the tables that list an item's pixels.
 _MOST_ITEM_TILES = 256
 _TILE_OVERHEAD = 40
-_TRANSPOSE_CYCLES_A_BYTE = 0.2
+_TRANSPOSE_CYCLES_A_BYTE = 0.25
 _COPY_CYCLES_A_BYTE = 0.1
 _LAUNCH_CYCLES = 8000
 
@@ -57,7 +57,9 @@ def _estimate(workload: Workload, stage_data: bool) -> Estimate:
         overhead += in_bytes / skipped * _TRANSPOSE_CYCLES_A_BYTE * (1 + 2 * gathers) + _LAUNCH_CYCLES
     if not workload.prepared:
         by_rows = workload.kernel_layout.dimensions[-1].axis == "O"
-        overhead += weight_bytes * (2 * _COPY_CYCLES_A_BYTE if by_rows else 3 * _TRANSPOSE_CYCLES_A_BYTE) + _LAUNCH_CYCLES
+        overhead += (
+            weight_bytes * (2 * _COPY_CYCLES_A_BYTE if by_rows else 4 * _TRANSPOSE_CYCLES_A_BYTE) + _LAUNCH_CYCLES
+        )
 
     tiles, cycles = _sums(workload, pad=False)
     padded_tiles, padded_cycles = _sums(workload, pad=True)
@@ -103,7 +105,7 @@ def _sums(workload: Workload, pad: bool) -> tuple[int, float]:
     partial = workload.group_outputs % tile.lanes(workload.dtype) > 0
     tiles, cycles = 0, 0.0
     for region in itertools.product(*spans):
-        pixels = max(1, workload.batch) * math.prod(span.count for span in region)
+        pixels = max(1, workload.batch) * math.prod(span.length for span in region)
         count = ceil_div(pixels, tile.rows)
         steps = workload.group_inputs * math.prod(len(span.taps) for span in region)
         step = whole * tile_cycles(pixels / count, tile.vectors) + (rest and tile_cycles(tile.rows, rest))

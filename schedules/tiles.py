@@ -45,7 +45,7 @@ def _unit(vector_bytes: int, channel: tuple, pixel: list[tuple], chunk_kb: int, 
 # A tile needs 8 accumulators to hide the latency of two FMA units, registers for its shorter side,
 # and at most one load for each FMA. Keyed by (vector bytes, registers).
 _UNITS = {
-    (64, 32): _unit(64, (6, 4), [(1, 8), (2, 6), (4, 4), (8, 3)], 144, 1024),
+    (64, 32): _unit(64, (6, 4), [(1, 8), (2, 6), (4, 4), (6, 4)], 144, 1024),
     (32, 16): _unit(32, (6, 2), [(1, 8), (2, 6), (4, 3), (6, 2)], 72, 512),
     (16, 32): _unit(16, (6, 4), [(1, 8), (2, 8), (4, 4), (8, 3)], 72, 512),
     (16, 16): _unit(16, (6, 2), [(1, 8), (2, 4), (4, 2)], 36, 256),

@@ -34,9 +34,7 @@ blocked = Condition("the data is not blocked by channel (NCHWc)", lambda w: _is_
 pointwise = Condition("the kernel has more than one tap", lambda w: w.taps == 1)
 stem = Condition(f"the data has over {choice.STEM_CHANNELS} channels, or the kernel is one cell wide", choice.is_stem)
 few_outputs = Condition(f"a group has over {FEW_OUTPUTS} output channels", lambda w: w.group_outputs <= FEW_OUTPUTS)
-band_fits = Condition(
-    "one tile's input exceeds a thread's scratch memory", lambda w: bands.pixel_lanes(w) is not None
-)
+band_fits = Condition("one tile's input exceeds a thread's scratch memory", lambda w: bands.pixel_lanes(w) is not None)
 pixel_lanes_win = Condition(
     "lanes along the channels are estimated to be faster", lambda w: isinstance(choice.best(w).schedule, PixelLanes)
 )

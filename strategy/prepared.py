@@ -59,7 +59,7 @@ class Prepared:
                 plan = bind(self._workload(data), self._implementation, self._weight, self._bias, self._packings)
             # A new dict, so that other threads never see one that is being changed.
             self._plans = dict([*self._plans.items(), (key, plan)][-_MOST_PLANS:])
-        return plan(data, residual, out)
+        return plan.run(data, residual, out)
 
     def explain(self, data: ArrayLike) -> Explanation:
         """Which implementation a call on this data runs, and why not the others."""

@@ -1,5 +1,7 @@
 """A convolution's attributes, checked as far as they can be without the operands."""
 
+import pickle
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -59,7 +61,23 @@ def conv_kind(op: Any) -> ConvKind:
     return CONVOLUTIONS[op]
 
 
-def conv_attributes(
+def conv_attributes(op: str, /, **attrs: Any) -> ConvAttributes:
+    """Checks the attributes, or recalls them: checking takes longer than a small convolution."""
+    try:
+        # As a key, a pickle admits lists and dicts, and tells 1 from True and 1.0.
+        key = pickle.dumps((op, attrs))
+    except (pickle.PicklingError, TypeError, AttributeError):
+        return _check(op, **attrs)
+    return _check_pickled(key)
+
+
+@lru_cache(maxsize=512)
+def _check_pickled(key: bytes) -> ConvAttributes:
+    op, attrs = pickle.loads(key)
+    return _check(op, **attrs)
+
+
+def _check(
     op: str,
     /,
     *,

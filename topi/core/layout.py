@@ -85,9 +85,7 @@ class Layout:
             if dim.factor is None:
                 extents[dim.axis] = None if extent is None else extent * dim.place
             elif extent not in (None, dim.factor):
-                raise ShapeError(
-                    f"shape {tuple(shape)} has {extent} where layout {self} has the block {dim}"
-                )
+                raise ShapeError(f"shape {tuple(shape)} has {extent} where layout {self} has the block {dim}")
         for axis, size in (sizes or {}).items():
             factor, room = self.factor_of(axis), extents[axis]
             if room is not None and not room - factor < size <= room:
@@ -127,9 +125,7 @@ class Layout:
 
     def _check_rank(self, what: str, values: Sequence[int | None]) -> None:
         if len(values) != len(self):
-            raise ShapeError(
-                f"{what} {tuple(values)} has {len(values)} dimensions, but layout {self} has {len(self)}"
-            )
+            raise ShapeError(f"{what} {tuple(values)} has {len(values)} dimensions, but layout {self} has {len(self)}")
 
     def _check_axes(self, axes: Sequence[str]) -> None:
         if sorted(axes) != sorted(self.primal_axes):
@@ -178,8 +174,7 @@ def _parse(name: str) -> tuple[Dimension, ...]:
             raise LayoutError(f"layout {name!r} has the block {token} but no axis {token[-1].upper()}")
         elif token[0] == "0" or int(token[:-1]) > LARGEST_ATTRIBUTE:
             raise LayoutError(
-                f"layout {name!r} has the block {token}; a factor is 1 to {LARGEST_ATTRIBUTE}, "
-                "with no leading zero"
+                f"layout {name!r} has the block {token}; a factor is 1 to {LARGEST_ATTRIBUTE}, with no leading zero"
             )
     dimensions = []
     for position, token in enumerate(tokens):

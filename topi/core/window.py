@@ -7,14 +7,14 @@ from topi.core.attributes import ceil_div
 
 
 class Span(NamedTuple):
-    """`count` evenly spaced outputs that use the same kernel taps.
+    """`length` evenly spaced outputs that use the same kernel taps.
 
     Output `out_start + i * out_step` reads input `position + i * in_step` for each (tap, position).
     """
 
     out_start: int
     out_step: int
-    count: int
+    length: int
     in_step: int
     taps: tuple[tuple[int, int], ...]
 
@@ -45,7 +45,11 @@ class Window(NamedTuple):
                 self.stride,
                 ceil_div(self.out_size - start, self.stride),
                 1,
-                tuple((tap, (start - reach) // self.stride) for tap, reach in reaches if (start - reach) % self.stride == 0),
+                tuple(
+                    (tap, (start - reach) // self.stride)
+                    for tap, reach in reaches
+                    if (start - reach) % self.stride == 0
+                ),
             )
             for start in range(min(self.stride, self.out_size))
         ]
@@ -57,7 +61,7 @@ class Window(NamedTuple):
             step = phase.in_step
             inside = [range(ceil_div(-at, step), ceil_div(self.size - at, step)) for _, at in phase.taps]
             ends = {end for outputs in inside if outputs for end in (outputs.start, outputs.stop)}
-            cuts = sorted({0, phase.count} | {end for end in ends if 0 < end < phase.count})
+            cuts = sorted({0, phase.length} | {end for end in ends if 0 < end < phase.length})
             for first, end in pairwise(cuts):
                 taps = tuple(
                     (tap, at + first * step)
@@ -73,7 +77,7 @@ class Window(NamedTuple):
         for phase in self.phases():
             for _, at in phase.taps:
                 before = max(before, -at)
-                after = max(after, at + (phase.count - 1) * phase.in_step - self.size + 1)
+                after = max(after, at + (phase.length - 1) * phase.in_step - self.size + 1)
         return before, after
 
     @property

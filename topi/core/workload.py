@@ -55,6 +55,10 @@ class Workload:
     target: Target
     prepared: bool  # whether packing the weight is paid once, or at every call
 
+    def __hash__(self) -> int:
+        # Every cache on the way to a plan hashes it, and these tell nearly all workloads apart.
+        return hash((self.op, self.data_shape, self.weight_shape, self.out_shape))
+
     @property
     def space(self) -> str:
         return CONVOLUTIONS[self.op].space
@@ -79,7 +83,7 @@ class Workload:
     def windows(self) -> tuple[Window, ...]:
         """The windows along D, H and W. An axis that the operator lacks has a single cell."""
         fields = (self.in_size, self.kernel_size, self.strides, self.dilation, self.padding, self.out_size)
-        own = [Window(*values, transposed=self.transposed) for values in zip(*fields, strict=False)]
+        own = [Window._make((*values, self.transposed)) for values in zip(*fields, strict=False)]
         return (*[Window()] * (3 - len(own)), *own)
 
     @cached_property

@@ -14,7 +14,7 @@ from topi.runtime.jit import variants
 from topi.runtime.pool import Call
 from topi.simd.arithmetic import add
 from topi.simd.memory import elements, read, shift, words, write, write_progression
-from topi.simd.products import Walk, sum_segments
+from topi.simd.products import Lookahead, Walk, sum_segments
 from topi.simd.tile import load, repeat_row, row_offsets, size_of, store
 from topi.simd.types import Address, TileType
 
@@ -143,10 +143,10 @@ def channel_lanes(tile: TileType) -> Callable[..., None]:
                     weights = shift(elements(tile, call.weight), panel.weight_at + chunk.weight_at)
                     for t in range(min(plan.strip, tiles - strip)):
                         pixels = read(Pixels, scratch + plan.listed_at, strip + t)
-                        segment_count, ahead = chunk.blocks * pixels.segment_count, chunk.size + t * chunk.share
-                        walk = Walk(pixels.segments, segment_count, chunk.depth, ahead, plan.ahead_step)
+                        walk = Walk(pixels.segments, chunk.blocks * pixels.segment_count, chunk.depth)
+                        ahead = Lookahead(chunk.size + t * chunk.share, plan.ahead_step)
                         starts = row_offsets(tile, shift(data_offsets, pixels.first), pixels.rows)
-                        sums = sum_segments(tile, pixels.rows, columns.vectors, data, starts, weights, walk)
+                        sums = sum_segments(tile, pixels.rows, columns.vectors, data, starts, weights, walk, ahead)
                         partial = shift(partials, t * size_of(tile))
                         if c > 0:
                             sums = add(sums, load(tile, partial))
@@ -154,6 +154,8 @@ def channel_lanes(tile: TileType) -> Callable[..., None]:
                             store(sums, partial)
                         else:
                             sums = add(sums, repeat_row(tile, shift(elements(tile, call.bias), panel.bias_at)))
-                            finish(sums, call, epilogue, 0, shift(out_offsets, pixels.first), pixels.rows, columns, buffer)
+                            finish(
+                                sums, call, epilogue, 0, shift(out_offsets, pixels.first), pixels.rows, columns, buffer
+                            )
 
     return convolve

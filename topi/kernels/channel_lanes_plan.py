@@ -84,7 +84,9 @@ def _block_depth(problem: Problem, schedule: ChannelLanes) -> int:
     return min(problem.data.block("C") or schedule.chunk_channels, problem.group_inputs)
 
 
-def _regions(problem: Problem, rows: int, depth: int, width: int, blocks: Array, tables: Tables) -> tuple[list[Region], int]:
+def _regions(
+    problem: Problem, rows: int, depth: int, width: int, blocks: Array, tables: Tables
+) -> tuple[list[Region], int]:
     """The regions, and the steps that all their pixels take for one panel."""
     data, out = problem.data, problem.out
     regions, first_tile, steps = [], 0, 0
@@ -92,7 +94,7 @@ def _regions(problem: Problem, rows: int, depth: int, width: int, blocks: Array,
         loops = [Loop(problem.batch, data.step("N"), out.step("N"))]
         out_at = out.start
         for axis, span in zip(SPACE, spans, strict=True):
-            loops.append(Loop(span.count, span.in_step * data.step(axis), span.out_step * out.step(axis)))
+            loops.append(Loop(span.length, span.in_step * data.step(axis), span.out_step * out.step(axis)))
             out_at += span.out_start * out.step(axis)
         pixels = math.prod(loop.extent for loop in loops)
         tiles = ceil_div(pixels, rows)
@@ -100,10 +102,16 @@ def _regions(problem: Problem, rows: int, depth: int, width: int, blocks: Array,
         in_every_block = blocks[:, np.newaxis] + np.array(segments, np.int64).reshape(-1, blocks.shape[1])
         regions.append(
             Region(
-                first_tile, first_tile + tiles, *divmod(pixels, tiles), data.start, out_at,
-                tables.add(simplified(loops) or [ONCE]), tables.add(in_every_block), len(segments),
+                first_tile,
+                first_tile + tiles,
+                *divmod(pixels, tiles),
+                data.start,
+                out_at,
+                tables.add(simplified(loops) or [ONCE]),
+                tables.add(in_every_block),
+                len(segments),
             )
-        )  # fmt: skip
+        )
         first_tile += tiles
         steps += pixels * (math.prod(len(span.taps) for span in spans) * problem.group_inputs + 8)
     return regions, steps
@@ -131,11 +139,15 @@ def _chunks(problem: Problem, most: int, depth: int, block_size: int, strip: int
     runs = [(first, min(most, full - first), depth) for first in range(0, full, most)]
     return [
         Chunk(
-            problem.data.offset("C", first * depth), first * block_size, blocks, channels,
-            blocks * block_size, blocks * block_size // strip,
+            problem.data.offset("C", first * depth),
+            first * block_size,
+            blocks,
+            channels,
+            blocks * block_size,
+            blocks * block_size // strip,
         )
         for first, blocks, channels in runs + [(full, 1, rest)] * (rest > 0)
-    ]  # fmt: skip
+    ]
 
 
 def _panels(
@@ -157,6 +169,6 @@ def channel_columns(out: View, channel: int, count: int, lanes: int, tables: Tab
     block, step = out.block("C"), out.step("C")
     cuts = range(block - channel % block, count, block) if block else ()
     pieces = [Piece(a, b - a, out.offset("C", channel + a)) for a, b in itertools.pairwise([0, *cuts, count])]
-    whole = step == 1 and all(piece.count % lanes == 0 for piece in pieces)
-    offsets = [piece.at + column for piece in pieces for column in range(0, piece.count, lanes)]
+    whole = step == 1 and all(piece.length % lanes == 0 for piece in pieces)
+    offsets = [piece.at + column for piece in pieces for column in range(0, piece.length, lanes)]
     return Columns(ceil_div(count, lanes), tables.add(offsets) if whole else 0, tables.add(pieces), len(pieces), step)

@@ -20,6 +20,9 @@ from topi.runtime.memory import scratch
 from topi.runtime.threads import Job
 from topi.schedules.conv import ChannelLanes, PixelLanes, Schedule
 
+# run(data, weight, bias, residual, out), on dense arrays; `out` overlaps none of the others.
+Run = Callable[[Array, Array, Array, Array | None, Array], None]
+
 # Small images are staged several at a time, up to this size, to spread the cost of a launch.
 _STAGE_BYTES = 256 << 10
 
@@ -48,7 +51,9 @@ class _Stage(NamedTuple):
     dtype: np.dtype
 
     def borrow(self) -> Array:
-        return np.ndarray(self.shape, self.dtype, scratch.get(self.purpose, math.prod(self.shape) * self.dtype.itemsize))
+        return np.ndarray(
+            self.shape, self.dtype, scratch.get(self.purpose, math.prod(self.shape) * self.dtype.itemsize)
+        )
 
 
 class _Pass:
@@ -82,7 +87,7 @@ class _Pass:
             self._store = Relayout(out, workload.out_view, extents, target)
         channels = workload.groups, workload.group_inputs, workload.group_outputs
         problem = Problem(windows, images, *channels, data, out, workload.dtype, workload.activation)
-        self.packing, self._jobs = family.plan(problem, schedule)
+        self.packing, self.jobs = family.plan(problem, schedule)
 
     def __call__(self, data: Array, weight: Array, bias: Array, residual: Array | None, out: Array) -> None:
         sums = out
@@ -97,8 +102,8 @@ class _Pass:
             if residual is not None:
                 self._load_residual(residual, sums)
                 residual = sums
-        for job in self._jobs:
-            job(data, weight, bias, residual, sums)
+        for job in self.jobs:
+            job.run(data, weight, bias, residual, sums)
         if self._out_stage:
             self._store(sums, out)
 
@@ -106,7 +111,7 @@ class _Pass:
 class ConvPlan:
     """Runs one workload by one schedule. It holds no weights, so equal workloads share it.
 
-    Every array must be dense. The weight is packed by `packing` and the bias by `pack_bias`.
+    The weight must be packed by `packing`, and the bias padded by a tile's width.
     """
 
     def __init__(self, workload: Workload, schedule: Schedule) -> None:
@@ -131,13 +136,12 @@ class ConvPlan:
         self._starts = range(0, workload.batch, images)
         self._image_steps = data.offset("N", images), out.offset("N", images)
         self._margin = Margin(workload.out_layout, workload.out_extents)
-        self._stages_out = stage_out
+        # The usual plan is one job and nothing else, which a small call should not pay to find out.
+        plain = not (stage_data or stage_out or self._margin) and len(self._first.jobs) == 1
+        self.run: Run = self._first.jobs[0].run if plain else self._run
         self.packing = self._first.packing
 
-    def __call__(self, data: Array, weight: Array, bias: Array, residual: Array | None, out: Array) -> None:
-        if residual is not None and residual.dtype != out.dtype and not self._stages_out:
-            np.copyto(out, residual, casting="unsafe")
-            residual = out
+    def _run(self, data: Array, weight: Array, bias: Array, residual: Array | None, out: Array) -> None:
         if len(self._starts) == 1:
             self._first(data, weight, bias, residual, out)
         else:

@@ -36,10 +36,10 @@ class Epilogue(NamedTuple):
 
 
 class Piece(NamedTuple):
-    """`count` of a tile's columns, from `column`, go to the output at `at`, evenly spaced."""
+    """`length` of a tile's columns, from `column`, go to the output at `at`, evenly spaced."""
 
     column: int
-    count: int
+    length: int
     at: int
 
 
@@ -77,15 +77,22 @@ def _move_pieces(
             packed, spread = shift(buffer, row * width_of(tile) + piece.column), shift(array, rows[row] + piece.at)
             source, target = (packed, spread) if outward else (spread, packed)
             if columns.step == 1:
-                copy_run(tile, source, target, piece.count)
+                copy_run(tile, source, target, piece.length)
             else:
                 source_step, target_step = (1, columns.step) if outward else (columns.step, 1)
-                copy_strided(source, source_step, target, target_step, piece.count)
+                copy_strided(source, source_step, target, target_step, piece.length)
 
 
 @helper
 def finish(
-    tile: Tile, call: Call, epilogue: Epilogue, at: int, rows: Pointer, row_count: int, columns: Columns, buffer: Pointer
+    tile: Tile,
+    call: Call,
+    epilogue: Epilogue,
+    at: int,
+    rows: Pointer,
+    row_count: int,
+    columns: Columns,
+    buffer: Pointer,
 ) -> None:
     """Writes activation(tile + residual), with row r at `at + rows[r]`. `buffer` has room for a tile.
 

@@ -36,12 +36,13 @@ def by_group(workload: Workload, weight: Array) -> Array:
 def _repack(workload: Workload, weight: Array, blocks: str) -> Array:
     """The weight in the layout G, O, I, the spatial axes and then `blocks`, in the type of the sums."""
     axes = "OI" + workload.space
-    layout, extents = workload.kernel_layout, workload.weight_extents
+    layout = workload.kernel_layout
     if workload.groups > 1:
         weight, axes = by_group(workload, weight), "G" + axes
-        layout, extents = Layout(axes), dict(zip(axes, weight.shape, strict=True))
+        layout = Layout(axes)
     if layout == axes + blocks and weight.dtype == workload.dtype and is_dense(weight):
         return weight
+    extents = dict(zip(axes, weight.shape, strict=True)) if workload.groups > 1 else workload.weight_extents
     return relayout(weight, layout, Layout(axes + blocks), extents, workload.target, workload.dtype)
 
 
@@ -62,11 +63,10 @@ class FilterPacking:
 
     def __call__(self, workload: Workload, weight: Array) -> Array:
         filters = _repack(workload, weight, "")
-        phases = list(phase_taps(workload.windows))
-        if len(phases) == 1:
+        if not workload.transposed or len(phases := list(phase_taps(workload.windows))) == 1:
             return filters
         filters = filters.reshape(workload.out_channels, -1, *[window.kernel for window in workload.windows])
-        runs = [filters[(..., *np.ix_(*taps))].reshape(len(filters), -1) for taps in phases]
+        runs = [filters[..., z, y, x].reshape(len(filters), -1) for z, y, x in itertools.starmap(np.ix_, phases)]
         return np.ascontiguousarray(np.concatenate(runs, axis=1))
 
 

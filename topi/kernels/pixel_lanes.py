@@ -15,8 +15,8 @@ from topi.runtime.jit import variants
 from topi.runtime.pool import Call
 from topi.simd.arithmetic import add
 from topi.simd.copy import copy_alternate, copy_run, copy_strided, zero_run
-from topi.simd.memory import elements, read, shift, words, write, write_progression
-from topi.simd.products import sum_taps
+from topi.simd.memory import elements, prefetch, read, shift, words, write, write_progression
+from topi.simd.products import Lookahead, sum_taps
 from topi.simd.tile import lanes_of, repeat_column, row_offsets, width_of
 from topi.simd.types import Address, Pointer, Tile, TileType
 
@@ -25,7 +25,7 @@ class Axis(NamedTuple):
     size: int  # of the input
     in_step: int  # input cells from one output to the next
     data_step: int  # the stride of the input
-    count: int  # of the outputs
+    length: int  # of the outputs
     out_step: int
     band: int  # outputs in a band
     bands: int
@@ -71,6 +71,7 @@ class Plan(NamedTuple):
     pitch: int
     plane_size: int
     stage_size: int
+    tile_scale: int  # above 1 if the stage goes tile by tile, each with this many planes of its own
     padded: int
     taps: Address
     tap_count: int
@@ -81,6 +82,9 @@ class Plan(NamedTuple):
     filter_count: int
     item_filters: int
     filter_items: int
+    ahead_share: int  # what each tile of a band prefetches of the next filters
+    ahead_step: int
+    ahead_channels: int  # whose next band each tile of filters prefetches, if the image is one row
     epilogue: Address
     # Byte offsets in a thread's scratch.
     starts_at: int
@@ -93,6 +97,8 @@ class Plan(NamedTuple):
 
 # Words at the start of a thread's scratch: what it has staged, and for which size it has listed tiles.
 STAGED, LISTED_HEIGHT, LISTED_WIDTH, TILES = range(4)
+# Channels staged side by side: about as many streams as a prefetcher follows.
+CHANNELS_AT_ONCE = 8
 
 
 @helper
@@ -101,8 +107,8 @@ def _band(plan: Plan, index: int) -> Band:
     x = index % width.bands * width.band
     y = index // width.bands % height.bands * height.band
     slices = index // (width.bands * height.bands)
-    rows, columns = min(height.band, height.count - y), min(width.band, width.count - x)
-    return Band(slices // depth.count, slices % depth.count, y, x, rows, columns)
+    rows, columns = min(height.band, height.length - y), min(width.band, width.length - x)
+    return Band(slices // depth.length, slices % depth.length, y, x, rows, columns)
 
 
 @helper
@@ -112,28 +118,46 @@ def _inside(axis: Axis, position: int, count: int) -> tuple[int, int]:
 
 
 @helper
+def _stage_run(
+    tile: Tile, plan: Plan, data: Pointer, step: int, channels: Pointer, count: int, plane: Pointer, cells: range
+) -> None:
+    """Fills a run of cells of one plane, for `count` channels."""
+    cell = cells.start
+    while cell < cells.stop:
+        at, length = cell, cells.stop - cell
+        if plan.tile_scale > 1:
+            column = cell % width_of(tile)
+            at, length = (cell - column) * plan.tile_scale + column, min(length, width_of(tile) - column)
+        for channel in range(count):
+            source = shift(data, channels[channel] + (cell - cells.start) * step)
+            target = shift(plane, channel * plan.plane_count * plan.plane_size + at)
+            if step == 1:
+                copy_run(tile, source, target, length)
+            elif step == 2:
+                copy_alternate(tile, source, target, length)
+            else:
+                copy_strided(source, step, target, 1, length)
+        cell += length
+
+
+@helper
 def _stage(tile: Tile, plan: Plan, band: Band, data: Pointer, channels: Pointer, stage: Pointer) -> None:
     depth, height, width = read(Axis, plan.axes, 0), read(Axis, plan.axes, 1), read(Axis, plan.axes, 2)
     step = width.in_step * width.data_step
-    for p in range(plan.plane_count):
-        plane = read(Plane, plan.planes, p)
-        z = plane.z + band.z * depth.in_step
-        y, x = plane.y + band.y * height.in_step, plane.x + band.x * width.in_step
-        top, bottom = _inside(height, y, band.height + height.halo)
-        left, right = _inside(width, x, band.width + width.halo)
-        if not 0 <= z < depth.size:
-            continue
-        corner = band.image * plan.data_image + z * depth.data_step + y * height.data_step + x * width.data_step
-        for channel in range(plan.group_inputs):
-            for row in range(top, bottom):
-                source = shift(data, channels[channel] + corner + row * height.in_step * height.data_step + left * step)
-                target = shift(stage, (channel * plan.plane_count + p) * plan.plane_size + row * plan.pitch + left)
-                if step == 1:
-                    copy_run(tile, source, target, right - left)
-                elif step == 2:
-                    copy_alternate(tile, source, target, right - left)
-                else:
-                    copy_strided(source, step, target, 1, right - left)
+    for first in range(0, plan.group_inputs, CHANNELS_AT_ONCE):
+        count = min(CHANNELS_AT_ONCE, plan.group_inputs - first)
+        for p in range(plan.plane_count):
+            origin = read(Plane, plan.planes, p)
+            z = origin.z + band.z * depth.in_step
+            y, x = origin.y + band.y * height.in_step, origin.x + band.x * width.in_step
+            top, bottom = _inside(height, y, band.height + height.halo)
+            left, right = _inside(width, x, band.width + width.halo)
+            corner = band.image * plan.data_image + z * depth.data_step + y * height.data_step + x * width.data_step
+            plane = shift(stage, (first * plan.plane_count + p) * plan.plane_size)
+            for row in range(top, bottom if 0 <= z < depth.size else top):
+                source = shift(data, corner + row * height.in_step * height.data_step + left * step)
+                cells = range(row * plan.pitch + left, row * plan.pitch + right)
+                _stage_run(tile, plan, source, step, shift(channels, first), count, plane, cells)
 
 
 @helper
@@ -148,7 +172,7 @@ def _list_tiles(tile: Tile, plan: Plan, band: Band, scratch: Address) -> int:
             column = y * plan.pitch + x - start
             length, at = min(band.width - x, width_of(tile) - column), y * row_step + x * step
             if column == end and at == next_at:
-                last = Piece(last.column, last.count + length, last.at)
+                last = Piece(last.column, last.length + length, last.at)
             else:
                 last, count = Piece(column, length, at), count + 1
             write(pieces, count - 1, last)
@@ -168,10 +192,12 @@ def pixel_lanes(tile: TileType) -> Callable[..., None]:
     def convolve(call_address: Address, item: int, scratch: Address) -> None:
         call = read(Call, call_address, 0)
         plan = read(Plan, call.plan, 0)
-        epilogue, notes = read(Epilogue, plan.epilogue, 0), words(scratch)
+        epilogue, notes, taps = read(Epilogue, plan.epilogue, 0), words(scratch), words(plan.taps)
         buffer, stage = elements(tile, scratch + plan.buffer_at), elements(tile, scratch + plan.stage_at)
         staging, first_filter = item // plan.filter_items, item % plan.filter_items * plan.item_filters
         band, group = _band(plan, staging // plan.groups), staging % plan.groups
+        channels = shift(words(plan.in_channels), group * plan.group_inputs)
+        next_band = shift(elements(tile, call.data), band.image * plan.data_image + band.x + band.width)
         if notes[STAGED] < 0 or notes[LISTED_HEIGHT] != band.height or notes[LISTED_WIDTH] != band.width:
             notes[LISTED_HEIGHT], notes[LISTED_WIDTH] = band.height, band.width
             notes[TILES] = _list_tiles(tile, plan, band, scratch)
@@ -179,7 +205,6 @@ def pixel_lanes(tile: TileType) -> Callable[..., None]:
             if plan.padded or notes[STAGED] < 0:  # unused lanes must not hold subnormals, which are slow
                 zero_run(tile, stage, plan.stage_size)
             notes[STAGED] = staging
-            channels = shift(words(plan.in_channels), group * plan.group_inputs)
             _stage(tile, plan, band, elements(tile, call.data), channels, stage)
         at = plan.out_at + band.image * plan.out_image + band.z * read(Axis, plan.axes, 0).out_step
         at += band.y * read(Axis, plan.axes, 1).out_step + band.x * read(Axis, plan.axes, 2).out_step
@@ -191,9 +216,17 @@ def pixel_lanes(tile: TileType) -> Callable[..., None]:
             starts = row_offsets(tile, words(plan.filter_offsets), filters.rows)
             for t in range(notes[TILES]):
                 columns = read(Columns, scratch + plan.columns_at, t)
-                pixels = shift(stage, words(scratch + plan.starts_at)[t])
-                sums = sum_taps(tile, filters.rows, columns.vectors, weights, starts, pixels, words(plan.taps), plan.tap_count)
+                start = words(scratch + plan.starts_at)[t]
+                pixels = shift(stage, start * plan.tile_scale)
+                for c in range(f * plan.ahead_channels, min((f + 1) * plan.ahead_channels, plan.group_inputs)):
+                    prefetch(shift(next_band, channels[c] + start))
+                ahead = Lookahead(filters.rows * plan.filter_size + t * plan.ahead_share, plan.ahead_step)
+                sums = sum_taps(
+                    tile, filters.rows, columns.vectors, weights, starts, pixels, taps, plan.tap_count, ahead
+                )
                 sums = add(sums, repeat_column(tile, shift(elements(tile, call.bias), channel)))
-                finish(sums, call, epilogue, at, shift(words(plan.out_channels), channel), filters.rows, columns, buffer)
+                finish(
+                    sums, call, epilogue, at, shift(words(plan.out_channels), channel), filters.rows, columns, buffer
+                )
 
     return convolve

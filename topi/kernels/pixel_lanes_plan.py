@@ -5,7 +5,7 @@ import math
 
 import numpy as np
 
-from topi.core.attributes import ceil_div, round_up
+from topi.core.attributes import ceil_div
 from topi.core.planes import planes_of
 from topi.core.window import Span
 from topi.kernels.epilogue import Columns, Piece, epilogue_table
@@ -14,8 +14,9 @@ from topi.kernels.pixel_lanes import Axis, Filters, Plan, pixel_lanes
 from topi.kernels.problem import SPACE, Problem, lay_out_scratch
 from topi.runtime.memory import CACHE_LINE, Tables
 from topi.runtime.threads import Job
-from topi.schedules.conv import PixelLanes
 from topi.schedules.bands import as_one_row
+from topi.schedules.conv import PixelLanes
+from topi.simd.products import UNROLL
 
 
 def plan(problem: Problem, schedule: PixelLanes) -> tuple[Packing, list[Job]]:
@@ -39,18 +40,29 @@ def _phase_job(problem: Problem, schedule: PixelLanes, spans: tuple[Span, ...], 
     bands = (1, schedule.band_height, schedule.band_width)
     axes = [
         Axis(
-            window.size, span.in_step, data.step(axis), span.count, span.out_step * out.step(axis),
-            min(band, span.count), ceil_div(span.count, band), plane.halo,
+            window.size,
+            span.in_step,
+            data.step(axis),
+            span.length,
+            span.out_step * out.step(axis),
+            min(band, span.length),
+            ceil_div(span.length, band),
+            plane.halo,
         )
         for axis, window, span, band, plane in zip(SPACE, problem.windows, spans, bands, planes, strict=True)
-    ]  # fmt: skip
-    _, rows, row = axes
+    ]
+    depth, rows, row = axes
     pitch = row.band + row.halo
-    # An odd number of cache lines, so that the planes spread over all the sets of L1.
-    line = CACHE_LINE // itemsize
-    plane_size = (ceil_div(pitch * (rows.band + rows.halo), line) | 1) * line
     origins = list(itertools.product(*[plane.origins for plane in planes]))
-    stage_size = problem.group_inputs * len(origins) * plane_size + round_up(width, line)
+    line, plane_count = CACHE_LINE // itemsize, problem.group_inputs * len(origins)
+    tiles, full_tiles = ceil_div(rows.band * pitch, width), max(1, rows.band * pitch // width)
+    if rows.halo or row.halo or (rows.band > 1 and row.length % row.band):
+        # An odd number of cache lines, so that the planes spread over all the sets of L1.
+        plane_size, tile_scale = (ceil_div(pitch * (rows.band + rows.halo), line) | 1) * line, 1
+        stage_size = plane_count * plane_size + width
+    else:
+        # No tile reads another's cells, so each can have its own, in the order that it reads them.
+        plane_size, tile_scale, stage_size = width, max(1, plane_count), plane_count * tiles * width
     _, ys, xs = (len(plane.origins) for plane in planes)
     channel_taps = [
         ((z * ys + y) * xs + x) * plane_size + down * pitch + across
@@ -62,7 +74,7 @@ def _phase_job(problem: Problem, schedule: PixelLanes, spans: tuple[Span, ...], 
     starts = [problem.group_outputs * index // filter_count for index in range(filter_count + 1)]
     filter_items = ceil_div(filter_count, schedule.item_filters)
     filter_size = problem.group_inputs * problem.taps
-    tiles = ceil_div(rows.band * pitch, width)
+    one_row = depth.length == rows.length == len(origins) == row.in_step * row.data_step == 1 < row.bands
     (starts_at, columns_at, pieces_at, offsets_at, buffer_at, stage_at), scratch = lay_out_scratch(
         schedule,
         8 * tiles,
@@ -87,6 +99,7 @@ def _phase_job(problem: Problem, schedule: PixelLanes, spans: tuple[Span, ...], 
         pitch=pitch,
         plane_size=plane_size,
         stage_size=stage_size,
+        tile_scale=tile_scale,
         padded=any(any(window.margins()) for window in problem.windows),
         taps=tables.add(taps),
         tap_count=taps.size,
@@ -97,6 +110,9 @@ def _phase_job(problem: Problem, schedule: PixelLanes, spans: tuple[Span, ...], 
         filter_count=filter_count,
         item_filters=schedule.item_filters,
         filter_items=filter_items,
+        ahead_share=tile.rows * filter_size // full_tiles,
+        ahead_step=min(ceil_div(UNROLL * tile.rows, full_tiles), line),
+        ahead_channels=ceil_div(problem.group_inputs, filter_count) if one_row else 0,
         epilogue=epilogue_table(problem.activation, problem.dtype, tile.lanes(problem.dtype), tables),
         starts_at=starts_at,
         columns_at=columns_at,

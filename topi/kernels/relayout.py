@@ -97,7 +97,7 @@ class Relayout:
         jobs = self._compiled(dtype.itemsize) if moves_bits and source.flags.aligned else itertools.repeat(None)
         for box, job in zip(self._boxes, jobs, strict=False):
             if job:
-                job(source, None, None, None, target)
+                job.run(source, None, None, None, target)
             else:
                 shape, source_steps, target_steps = zip(*box.loops[::-1], strict=True) if box.loops else ((), (), ())
                 into = _cells(target, box.target_at, shape, target_steps)
@@ -127,6 +127,9 @@ class Margin:
             if extent < room[axis].stop
             for box in boxes(view, view, {**room, axis: range(extent, room[axis].stop)})
         ]
+
+    def __bool__(self) -> bool:
+        return bool(self._boxes)
 
     def fill(self, array: Array, value: Any = 0) -> None:
         for box in self._boxes:

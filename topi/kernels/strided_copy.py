@@ -107,9 +107,19 @@ def copy_job(loops: Sequence[Loop], source_at: int, target_at: int, itemsize: in
     item_patches = max(1, ITEM_BYTES // (patch_rows * patch_columns * itemsize))
     tables = Tables()
     plan = Plan(
-        method, source_at, target_at, *rows, *columns,
-        patch_rows, patch_columns, row_patches, column_patches, tables.add(outer), patches, item_patches,
-    )  # fmt: skip
+        method,
+        source_at,
+        target_at,
+        *rows,
+        *columns,
+        patch_rows,
+        patch_columns,
+        row_patches,
+        column_patches,
+        tables.add(outer),
+        patches,
+        item_patches,
+    )
     # Floats, because x86 has the better shuffles for them; no arithmetic touches the bits.
     vector = TileType(np.dtype(f"f{itemsize}" if itemsize >= 4 else f"i{itemsize}"), side)
     cycles = planes * rows.extent * columns.extent * itemsize / 8

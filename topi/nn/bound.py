@@ -9,14 +9,12 @@ from topi.core.arrays import Array, as_array, check_out, dense, is_dense
 from topi.core.dtypes import check_addend
 from topi.core.errors import Checking, ShapeError
 from topi.core.workload import Workload
-from topi.kernels.conv import conv_plan
+from topi.kernels.conv import Run, conv_plan
 from topi.kernels.packing import Packing
 from topi.nn.wrap_guard import WrapGuard
 from topi.runtime.memory import result_array
 from topi.schedules import Schedule
 
-# run(data, weight, bias, residual, out), on dense arrays; `out` overlaps none of the others.
-Run = Callable[[Array, Array, Array, Array | None, Array], None]
 Packings = dict[tuple[Packing, np.dtype], Array]
 
 # Kernels load a bias a whole tile at a time, and no tile is wider than this.
@@ -40,14 +38,16 @@ def pack_bias(workload: Workload, bias: Array | None) -> Array:
 class Bound:
     """Runs one workload with one weight and bias, on any data of the workload's shape and type."""
 
-    def __init__(self, workload: Workload, plan: Callable[[], tuple[Run, Array]], weight: Array, bias: Array | None) -> None:
+    def __init__(
+        self, workload: Workload, plan: Callable[[], tuple[Run, Array]], weight: Array, bias: Array | None
+    ) -> None:
         """`plan` gives the function to run and the packed weight; it is called once the operands are checked."""
         self._workload, self._plan = workload, plan
         self._planned: tuple[Run, Array] | None = None
         self._bias = pack_bias(workload, bias)
         self._guard = None if workload.dtype.kind == "f" else WrapGuard(workload, weight, bias)
 
-    def __call__(self, data: Array, residual: Any, out: Any) -> Array:
+    def run(self, data: Array, residual: Any, out: Any) -> Array:
         workload = self._workload
         if residual is not None or out is not None or self._guard:
             with Checking(workload.op):
@@ -61,8 +61,10 @@ class Bound:
         run, weight = self._planned
         if not is_dense(data):
             data = dense(data, data.dtype)
-        if out is None or (is_dense(out) and not _overlaps(out, data, weight, residual)):
-            run(data, weight, self._bias, residual, np.asarray(result))
+        if out is None:
+            run(data, weight, self._bias, residual, result)
+        elif is_dense(out) and not _overlaps(out, data, weight, residual):
+            run(data, weight, self._bias, residual, np.asarray(out))
         else:
             apart = result_array(workload.out_shape, workload.out_dtype)
             run(data, weight, self._bias, residual, apart)
@@ -81,10 +83,12 @@ class Bound:
                     f"{workload.out_shape} in layout {workload.out_layout}"
                 )
             check_addend("residual", residual.dtype, workload.dtype)
-            residual = dense(residual, residual.dtype)
         if self._guard:
             self._guard.check(data, residual)
-        return residual
+        if residual is None:
+            return None
+        # A result that is cast passes through scratch, and its residual is cast on the way in.
+        return dense(residual, workload.dtype if workload.out_dtype == workload.dtype else residual.dtype)
 
 
 def _overlaps(out: Array, *inputs: Array | None) -> bool:
@@ -96,9 +100,11 @@ def packed_plan(workload: Workload, schedule: Schedule, weight: Array, packings:
     key = plan.packing, workload.dtype
     if key not in packings:
         packings[key] = plan.packing(workload, weight)
-    return plan, packings[key]
+    return plan.run, packings[key]
 
 
-def bind_schedule(workload: Workload, schedule: Schedule, weight: Array, bias: Array | None, packings: Packings) -> Bound:
+def bind_schedule(
+    workload: Workload, schedule: Schedule, weight: Array, bias: Array | None, packings: Packings
+) -> Bound:
     """`packings` holds what has been packed from this very weight so far, and gains what is missing."""
     return Bound(workload, lambda: packed_plan(workload, schedule, weight, packings), weight, bias)

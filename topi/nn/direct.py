@@ -15,9 +15,17 @@ from topi.schedules import Schedule, choice
 
 
 def run_direct(
-    name: str, data: ArrayLike, kernel: ArrayLike, stride: Any, padding: Any, dilation: Any, out_dtype: Any,
-    schedule: Schedule | None, op: str = "conv2d", **attrs: Any,
-) -> Array:  # fmt: skip
+    name: str,
+    data: ArrayLike,
+    kernel: ArrayLike,
+    stride: Any,
+    padding: Any,
+    dilation: Any,
+    out_dtype: Any,
+    schedule: Schedule | None,
+    op: str = "conv2d",
+    **attrs: Any,
+) -> Array:
     with Checking(name):
         attrs.update(strides=stride, padding=padding, dilation=dilation, out_dtype=out_dtype)
         checked, target = conv_attributes(op, **attrs), Target()
@@ -30,7 +38,7 @@ def run_direct(
             schedule = choice.best(workload).schedule
         elif not isinstance(schedule, Schedule) or type(schedule) is Schedule:
             raise TypeError(f"schedule must be one of the kinds in topi.schedules, not {schedule!r}")
-        return bind_schedule(workload, schedule, kernel, None, {})(data, None, None)
+        return bind_schedule(workload, schedule, kernel, None, {}).run(data, None, None)
 
 
 def channel_blocks(name: str, layout: str | Layout, out_layout: str | Layout) -> tuple[int, int]:

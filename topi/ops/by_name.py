@@ -75,7 +75,9 @@ def infer_shape(op: str, *shapes: Sequence[int | None], **attrs: Any) -> Partial
         return conv_shape(checked, partial_shape("data", shapes[0]), partial_shape("weight", shapes[1])).out_shape
 
 
-def _layout_transform_shape(shape: Any, *, src_layout: Any, dst_layout: Any, sizes: Any = None, fill: Any = 0) -> PartialShape:
+def _layout_transform_shape(
+    shape: Any, *, src_layout: Any, dst_layout: Any, sizes: Any = None, fill: Any = 0
+) -> PartialShape:
     target = Layout(dst_layout)
     return target.physical_shape(transformed_extents(partial_shape("data", shape), Layout(src_layout), target, sizes))
 

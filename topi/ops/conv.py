@@ -26,7 +26,7 @@ def _convolve(
         check_runnable(target)
         # Nothing packed is kept: the caller may change the weight in place before the next call.
         bound = bind(workload, implementation, weight, None if bias is None else as_array("bias", bias), {})
-    return bound(data, residual, out)
+    return bound.run(data, residual, out)
 
 
 def conv2d(

@@ -35,7 +35,9 @@ def get_num_threads() -> int:
     if _requested is None:
         text = os.environ.get("TOPI_NUM_THREADS", "").strip()
         if text:
-            _requested = attributes.integer("TOPI_NUM_THREADS", int(text) if text.isdecimal() else text, 1, MOST_THREADS)
+            _requested = attributes.integer(
+                "TOPI_NUM_THREADS", int(text) if text.isdecimal() else text, 1, MOST_THREADS
+            )
         else:
             usable = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else MOST_THREADS
             _requested = min(usable, numba.config.NUMBA_NUM_THREADS, MOST_THREADS)
@@ -93,13 +95,11 @@ class Job:
     ) -> None:
         self._tables = tables
         self._scratch_bytes = attributes.round_up(max(scratch_bytes, 1), CACHE_LINE)
-        self._fixed = (kernel.address, tables.add(plan), items, self._scratch_bytes)
+        self._kernel, self._plan, self._items = kernel.address, tables.add(plan), items
         self._useful_threads = max(1, min(items, int(cycles // CYCLES_A_THREAD)))
         self._launch = pool.launcher().call
 
-    def __call__(
-        self, data: Array, weight: Array | None, bias: Array | None, residual: Array | None, out: Array
-    ) -> None:
+    def run(self, data: Array, weight: Array | None, bias: Array | None, residual: Array | None, out: Array) -> None:
         threads = self._useful_threads
         if threads > 1:
             threads = min(threads, get_num_threads())
@@ -107,7 +107,10 @@ class Job:
                 threads = _workers.grow(threads)
         memory = scratch.get("kernel", CACHE_LINE + threads * self._scratch_bytes, threads * SCRATCH_LIMIT)
         self._launch(
-            *self._fixed,
+            self._kernel,
+            self._plan,
+            self._items,
+            self._scratch_bytes,
             threads,
             _workers.board,
             id(memory),

@@ -4,7 +4,7 @@ import inspect
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, TypeAlias
 
 from llvmlite import ir
 from numba import types
@@ -13,8 +13,8 @@ from numba.extending import intrinsic
 
 from topi.simd.types import INT, TileType, element_type
 
-Builder = ir.IRBuilder
-Value = ir.Value
+Builder: TypeAlias = ir.IRBuilder
+Value: TypeAlias = ir.Value
 I32 = ir.IntType(32)
 BYTES = ir.IntType(8).as_pointer()
 

@@ -30,6 +30,12 @@ def shift(builder: Builder, pointer: Memory, count: Value) -> Memory:
     return pointer + count
 
 
+@primitive()
+def prefetch(builder: Builder, pointer: Memory) -> None:
+    """Asks for a cache line to be brought to L2."""
+    pointer.prefetch(level=2)
+
+
 @primitive(types.int64)
 def address_of(builder: Builder, pointer: Memory) -> Value:
     return builder.ptrtoint(pointer.pointer, INT)

@@ -34,8 +34,24 @@ class Walk(NamedTuple):
     segments: int  # the address of a table of `Segment`
     segment_count: int
     depth: int  # the channels of a tap
-    ahead: int  # where in the weights to start prefetching
-    ahead_step: int  # how far prefetching moves in `UNROLL` steps
+
+
+class Lookahead(NamedTuple):
+    """The weights that a tile prefetches for later ones, a little in each unrolled trip."""
+
+    start: int
+    step: int
+
+
+def _prefetcher(weights: Memory, lookahead: Lookahead) -> Callable[[int], None]:
+    ahead = Cursor(weights + lookahead.start)
+
+    def prefetch(steps: int) -> None:
+        if steps > 1:
+            ahead.position.prefetch(level=2)
+            ahead.move_to(ahead.position + lookahead.step)
+
+    return prefetch
 
 
 class Sums:
@@ -125,18 +141,17 @@ def sum_segments(
     pixels: Offsets,
     weights: Memory,
     walk: Walk,
+    lookahead: Lookahead,
 ) -> list[Value]:
     """Rows are pixels and lanes are output channels. A step takes one row of packed weights."""
     width = tile.vectors * tile.lanes
-    ahead, row = Cursor(weights + walk.ahead), Cursor(weights)
+    prefetch, row = _prefetcher(weights, lookahead), Cursor(weights)
 
     def emit(sums: Sums) -> None:
         starts = [(data + pixel).pinned() for pixel in pixels[: sums.rows]]
 
         def trip(first: Value, steps: int) -> None:
-            if steps > 1:
-                ahead.position.prefetch(level=2)
-                ahead.move_to(ahead.position + walk.ahead_step)
+            prefetch(steps)
             for step in range(steps):
                 sums.add_outer_product([start + first + step for start in starts], row.position + step * width)
             row.move_to(row.position + steps * width)
@@ -159,14 +174,17 @@ def sum_taps(
     data: Memory,
     taps: Memory,
     count: Value,
+    lookahead: Lookahead,
 ) -> list[Value]:
     """Rows are output channels and lanes are pixels. Step k takes each filter's k-th weight and `data[taps[k]:]`."""
+    prefetch = _prefetcher(weights, lookahead)
 
     def emit(sums: Sums) -> None:
         starts = [(weights + offset).pinned() for offset in filters[: sums.rows]]
         cells, offsets = data.pinned(), taps.pinned()
 
         def trip(first: Value, steps: int) -> None:
+            prefetch(steps)
             for step in range(steps):
                 sums.add_outer_product([w + first + step for w in starts], cells + (offsets + first + step).load())
 

@@ -33,7 +33,9 @@ def activate(x: Array, activation: Any) -> Array:
     raise ValueError(f"unknown activation {activation!r}")
 
 
-def conv(data: ArrayLike, weight: ArrayLike, bias: ArrayLike | None = None, *, method: str = "numpy", **attrs: Any) -> Array:
+def conv(
+    data: ArrayLike, weight: ArrayLike, bias: ArrayLike | None = None, *, method: str = "numpy", **attrs: Any
+) -> Array:
     """What `topi.conv1d`, `conv2d` or `conv3d` gives, in float64 or int64.
 
     It takes strides, padding, dilation, groups, the three layouts, sizes, residual and activation.
@@ -64,7 +66,10 @@ def conv_transpose(
         out = np.zeros((len(x), groups, w.shape[1], *np.maximum(full, size * strides)), x.dtype)
         x, w = x.reshape(len(x), groups, len(w) // groups, *size), w.reshape(groups, -1, *w.shape[1:])
         for tap in np.ndindex(w.shape[3:]):
-            cells = [slice(k * d, k * d + (n - 1) * s + 1, s) for k, d, n, s in zip(tap, dilation, size, strides, strict=True)]
+            cells = [
+                slice(k * d, k * d + (n - 1) * s + 1, s)
+                for k, d, n, s in zip(tap, dilation, size, strides, strict=True)
+            ]
             out[(..., *cells)] += np.einsum("ngi...,gio->ngo...", x, w[(..., *tap)])
         kept = [slice(a, n - b) for n, (a, b) in zip(full, _ends(padding, full - size * strides), strict=True)]
         return out.reshape(len(x), groups * w.shape[2], *out.shape[3:])[(..., *kept)]
@@ -85,7 +90,9 @@ def _sum_by_scipy(x: Array, w: Array, full: Array, strides: list[int], dilation:
 
     out = np.zeros((len(x), len(w), *full), x.dtype)
     # A dilated kernel is an ordinary one on each lattice of cells that are `dilation` apart.
-    for image, channel, start in itertools.product(range(len(x)), range(len(w)), np.ndindex(*np.minimum(dilation, full))):
+    for image, channel, start in itertools.product(
+        range(len(x)), range(len(w)), np.ndindex(*np.minimum(dilation, full))
+    ):
         lattice = [slice(first, None, step) for first, step in zip(start, dilation, strict=True)]
         out[(image, channel, *lattice)] = correlate(x[(image, ..., *lattice)], w[channel], "valid", "direct")[0]
     return out[(..., *[slice(None, None, step) for step in strides])]

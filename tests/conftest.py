@@ -1,0 +1,40 @@
+import os
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+import topi
+
+settings.register_profile(
+    "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
+)
+settings.load_profile("seeded")
+
+
+def pytest_addoption(parser):
+    parser.addoption("--full", action="store_true", help="every target in full, and the slow tests")
+
+
+def pytest_generate_tests(metafunc):
+    """`target` is the host's and generic, or with --full all that can run; `any_target` is always all."""
+    available = [target.name for target in topi.Target.available()]
+    if "target" in metafunc.fixturenames:
+        main = list(dict.fromkeys([topi.Target().name, "generic"]))
+        metafunc.parametrize("target", available if metafunc.config.getoption("full") else main)
+    if "any_target" in metafunc.fixturenames:
+        metafunc.parametrize("any_target", available)
+
+
+def pytest_runtest_setup(item):
+    if item.get_closest_marker("slow") and not item.config.getoption("full"):
+        pytest.skip("needs --full")
+
+
+@pytest.fixture(autouse=True)
+def _two_threads():
+    topi.set_num_threads(2)
+
+
+@pytest.fixture
+def clean_environment():
+    return {name: value for name, value in os.environ.items() if name not in ("TOPI_TARGET", "TOPI_NUM_THREADS")}
