@@ -1,6 +1,7 @@
 """topi and its peers, each set up to run one layer. Every call allocates its output."""
 
 import importlib.util
+import math
 import os
 from collections.abc import Callable
 from typing import Any, NamedTuple
@@ -12,6 +13,8 @@ import topi
 from bench.layers import Layer
 
 MODES = ("nhwc", "nchwc", "nchw", "oneshot")
+# Operations for each cell read or written, below which a layer counts as memory-bound.
+MEMORY_BOUND = 16
 
 
 class Contender(NamedTuple):
@@ -117,6 +120,12 @@ def _onnxruntime(layer: Layer, threads: int) -> Contender:
     session = onnxruntime.InferenceSession(model.SerializeToString(), options, providers=["CPUExecutionProvider"])
     feeds = {"x": data}
     return Contender("ORT", lambda: session.run(["y"], feeds)[0])
+
+
+def plain_copy(layer: Layer) -> list[Contender]:
+    """For a memory-bound layer: one thread's copy that reads and writes as many bytes in all."""
+    cells = math.prod(layer.data_shape) + math.prod(layer.out_shape)
+    return [Contender("copy", np.ones(cells // 2, np.float32).copy)] if layer.flops < MEMORY_BOUND * cells else []
 
 
 def numpy_and_scipy(layer: Layer) -> list[Contender]:

@@ -21,6 +21,16 @@ GOALS = {
     ("resnet50", "nchwc"): Goal(0.95, 0.75),
     ("resnet50", "nchw"): Goal(1.0, 0.75),
     ("resnet50", "oneshot"): Goal(1.0, 0.6),
+    **{
+        (suite, mode): Goal(mean, worst)
+        for suite, mean, worst in [
+            ("depthwise", 1.2, 0.85),
+            ("grouped", 1.3, 0.85),
+            ("transposed", 1.2, 0.85),
+            ("1d3d", 0.9, 0.9),
+        ]
+        for mode in ("nhwc", "nchw")
+    },
 }
 
 
@@ -82,9 +92,10 @@ class Table(NamedTuple):
             times = result.peers | result.others
             cells = "".join(f"{1e3 * times.get(name, math.nan):{len(name) + 5}.3f}" for name in names)
             speed_up = f"{result.speed_up:.2f}x" if result.peers else "-"
+            over_copy = f"; {result.ours / times['copy']:.1f} x copy" if "copy" in times else ""
             yield (
                 f"  {result.layer!s:34}{1e3 * result.ours:8.3f}{cells}"
-                f"{speed_up:>10}{result.share_of_peak:9.0%}  {result.implementation}"
+                f"{speed_up:>10}{result.share_of_peak:9.0%}  {result.implementation}{over_copy}"
             )
 
 

@@ -1,6 +1,6 @@
 """Tiles and blocking as plain data, and the cost model that chooses them."""
 
-from topi.schedules.conv import ChannelLanes, PixelLanes, Schedule
+from topi.schedules.conv import ChannelLanes, GroupLanes, PixelLanes, Schedule, SlidingRows
 from topi.schedules.tiles import Tile
 
-__all__ = ["ChannelLanes", "PixelLanes", "Schedule", "Tile"]
+__all__ = ["ChannelLanes", "GroupLanes", "PixelLanes", "Schedule", "SlidingRows", "Tile"]

@@ -3,18 +3,24 @@
 from functools import lru_cache
 
 from topi.core.workload import Workload
-from topi.schedules import bands, panels
+from topi.schedules import bands, panels, small_groups
 from topi.schedules.cost import Estimate, cheapest
 
 STEM_CHANNELS = 4
+FEW_OUTPUTS = 8
 
 
 def is_stem(workload: Workload) -> bool:
     return workload.in_channels <= STEM_CHANNELS and workload.kernel_size[-1] > 1
 
 
+def has_few_channels(workload: Workload) -> bool:
+    return workload.group_outputs <= FEW_OUTPUTS
+
+
 @lru_cache(maxsize=256)
 def best(workload: Workload) -> Estimate:
     """The cheapest schedule of any kernel."""
     by_panels = panels.pointwise if workload.taps == 1 else panels.stem if is_stem(workload) else panels.general
-    return cheapest(filter(None, [by_panels(workload), bands.pixel_lanes(workload)]))
+    others = [bands.pixel_lanes, small_groups.group_lanes] + [small_groups.sliding_rows] * has_few_channels(workload)
+    return cheapest(filter(None, [by_panels(workload), *[estimate(workload) for estimate in others]]))

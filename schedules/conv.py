@@ -3,6 +3,7 @@
 from dataclasses import dataclass, fields
 
 from topi.core.attributes import integer
+from topi.core.workload import Workload
 from topi.schedules.tiles import Tile
 
 
@@ -24,17 +25,56 @@ class Schedule:
             if field.type is int:
                 object.__setattr__(self, field.name, integer(field.name, getattr(self, field.name), 1))
 
+    @property
+    def pads(self) -> bool:
+        return False
+
+    def objection(self, workload: Workload) -> str | None:
+        """Why this schedule cannot run the workload, if it cannot."""
+        return None
+
 
 @dataclass(frozen=True)
-class ChannelLanes(Schedule):
-    """Lanes are output channels and rows are pixels. A panel is one tile's width of channels."""
+class PixelRows(Schedule):
+    """The base of schedules whose tile has a pixel in each row. A panel is one tile's width of channels."""
 
     pad: bool = False  # stage the data with its padding, in place of skipping the taps that fall there
-    chunk_channels: int = 256  # input channels summed before the partial sums are put aside
-    strip: int = 8  # tiles that use a chunk of weights before the next is read
+    strip: int = 8  # tiles that use a panel's weights before the next are read
     item_tiles: int = 32
     item_panels: int = 4
     panels_outermost: bool = False  # threads divide the weights, not the image
+
+    @property
+    def pads(self) -> bool:
+        return self.pad
+
+
+@dataclass(frozen=True)
+class ChannelLanes(PixelRows):
+    """Lanes are output channels of one group."""
+
+    chunk_channels: int = 256  # input channels summed before the partial sums are put aside
+
+
+@dataclass(frozen=True)
+class GroupLanes(PixelRows):
+    """Lanes are the output channels of one or more whole groups."""
+
+    def objection(self, workload: Workload) -> str | None:
+        lanes, outputs, inputs = self.tile.lanes(workload.dtype), workload.group_outputs, workload.group_inputs
+        if lanes % outputs or workload.out_channels < lanes:
+            return f"groups of {outputs} out of {workload.out_channels} output channels do not fill {lanes} lanes"
+        if inputs > (4 * lanes if outputs == lanes else min(8, 2 * outputs)):
+            return f"{inputs} input channels a group are too many"
+        return None
+
+    def reads_in_place(self, workload: Workload) -> bool:
+        """Whether the input channels of each vector's groups are consecutive in the data."""
+        data, span = (
+            workload.data_view,
+            self.tile.lanes(workload.dtype) // workload.group_outputs * workload.group_inputs,
+        )
+        return data.step("C") == 1 and (data.block("C") or span) % span == 0
 
 
 @dataclass(frozen=True)
@@ -46,3 +86,26 @@ class PixelLanes(Schedule):
     item_filters: int = 16  # tiles' worth of output channels in a work item
     unfold_height: bool = False  # stage a plane for each kernel row, in place of a halo
     unfold_width: bool = False
+
+
+@dataclass(frozen=True)
+class SlidingRows(Schedule):
+    """Lanes are pixels and rows are image rows, of one output channel. The tile is one vector wide."""
+
+    item_planes: int = 8  # output channels in a work item
+    item_tiles: int = 16  # tiles down the image in a work item
+    prefetch: bool = False  # the next tiles' input and output rows
+
+    def objection(self, workload: Workload) -> str | None:
+        depth, height, width = workload.windows
+        if self.tile.vectors > 1:
+            return "the tile must be one vector wide"
+        if depth.kernel > 1 or depth.size > 1 or depth.out_size > 1:
+            return "the image has depth"
+        if max(height.stride, width.stride) > (1 if workload.transposed else 2):
+            return "a stride is above 2, or above 1 in a transposed convolution"
+        if height.kernel > 15 or (height.kernel > 1 and height.dilation > 1 and height.stride > 1):
+            return "the kernel is over 15 cells high, or is both dilated and strided down the image"
+        if workload.group_inputs * workload.taps > 4096:
+            return "an output has over 4096 terms"
+        return None

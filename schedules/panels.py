@@ -3,21 +3,32 @@
 import dataclasses
 import itertools
 import math
+from collections.abc import Callable
+from typing import NamedTuple
 
 from topi.core.attributes import ceil_div, round_up
 from topi.core.workload import Workload
 from topi.schedules.conv import ChannelLanes
-from topi.schedules.cost import ITEM_CYCLES, Estimate, balanced, cheapest, tile_cycles
+from topi.schedules.cost import (
+    COPY_CYCLES_A_BYTE,
+    ITEM_CYCLES,
+    LAUNCH_CYCLES,
+    TRANSPOSE_CYCLES_A_BYTE,
+    Estimate,
+    balanced,
+    cheapest,
+    data_bytes,
+    skipped_share,
+    staging_cycles,
+    tile_cycles,
+)
 from topi.schedules.tiles import vector_unit
 
 # Planning lists every tap of every region in Python; past this many, padding the image is cheaper.
-_MOST_LISTED_TAPS = 20_000
+_MOST_LISTED_TAPS = 40_000
 # Bounds the tables that list an item's pixels.
-_MOST_ITEM_TILES = 256
-_TILE_OVERHEAD = 40
-_TRANSPOSE_CYCLES_A_BYTE = 0.25
-_COPY_CYCLES_A_BYTE = 0.1
-_LAUNCH_CYCLES = 8000
+MOST_ITEM_TILES = 256
+TILE_OVERHEAD = 40
 
 
 def general(workload: Workload) -> Estimate:
@@ -40,75 +51,74 @@ def spatial_pack(workload: Workload) -> Estimate:
     return general(dataclasses.replace(workload, batch=1))
 
 
+class Sweep(NamedTuple):
+    """The pixels of a workload in tiles, and what it costs to pass every panel over them."""
+
+    tiles: int
+    cycles: float
+    pad: bool
+
+
+def sweep(workload: Workload, rows: int, stage_data: bool, tile_cost: Callable[[float, int], float]) -> Sweep:
+    """Skips the taps on padding, or pads if that is cheaper. `tile_cost(rows, taps)` covers every panel."""
+    options = []
+    for pad in (False, True):
+        spans = [window.phases() if pad else window.spans() for window in workload.windows]
+        if not pad and math.prod(sum(len(span.taps) + 1 for span in axis) for axis in spans) > _MOST_LISTED_TAPS:
+            continue
+        tiles, cycles = 0, 0.0
+        for region in itertools.product(*spans):
+            pixels = max(1, workload.batch) * math.prod(span.length for span in region)
+            count = ceil_div(pixels, rows)
+            tiles += count
+            cycles += count * tile_cost(pixels / count, math.prod(len(span.taps) for span in region))
+        if pad:
+            growth = math.prod(window.padded().size / window.size for window in workload.windows)
+            cycles += data_bytes(workload) * growth * COPY_CYCLES_A_BYTE * (2 - stage_data) + LAUNCH_CYCLES
+        options.append(Sweep(tiles, cycles, pad))
+    return min(options, key=lambda option: option.cycles)
+
+
+def packing_cycles(workload: Workload, packed_bytes: int) -> float:
+    if workload.prepared:
+        return 0
+    by_rows = workload.kernel_layout.dimensions[-1].axis == "O"
+    return packed_bytes * (2 * COPY_CYCLES_A_BYTE if by_rows else 4 * TRANSPOSE_CYCLES_A_BYTE) + LAUNCH_CYCLES
+
+
 def _estimate(workload: Workload, stage_data: bool) -> Estimate:
-    unit, itemsize = vector_unit(workload.target), workload.dtype.itemsize
-    tile, batch = unit.channel_tile, max(1, workload.batch)
-    width, inputs = tile.width(workload.dtype), workload.group_inputs
-    panels = workload.groups * ceil_div(workload.group_outputs, width)
-    in_bytes = batch * workload.in_channels * math.prod(workload.in_size) * itemsize
-    out_bytes = batch * workload.out_channels * math.prod(workload.out_size) * itemsize
+    unit, itemsize, inputs = vector_unit(workload.target), workload.dtype.itemsize, workload.group_inputs
+    lanes = unit.channel_tile.lanes(workload.dtype)
+    tile = unit.channel_tile if workload.group_outputs > lanes else unit.narrow_tile
+    whole, rest = divmod(ceil_div(workload.group_outputs, lanes), tile.vectors)
+    panels, width = workload.groups * (whole + (rest > 0)), tile.width(workload.dtype)
     weight_bytes = panels * width * inputs * workload.taps * itemsize
 
-    stage_out = workload.out_view.step("C") != 1 and workload.out_channels > 1
-    skipped = math.prod(window.stride for window in workload.windows if window.skips_cells)
-    overhead = stage_out * (out_bytes * _TRANSPOSE_CYCLES_A_BYTE + _LAUNCH_CYCLES)
-    if stage_data:
-        gathers = skipped > 1 and workload.data_view.step("C") != 1
-        overhead += in_bytes / skipped * _TRANSPOSE_CYCLES_A_BYTE * (1 + 2 * gathers) + _LAUNCH_CYCLES
-    if not workload.prepared:
-        by_rows = workload.kernel_layout.dimensions[-1].axis == "O"
-        overhead += (
-            weight_bytes * (2 * _COPY_CYCLES_A_BYTE if by_rows else 4 * _TRANSPOSE_CYCLES_A_BYTE) + _LAUNCH_CYCLES
-        )
+    def tile_cost(rows: float, taps: int) -> float:
+        step = whole * tile_cycles(rows, tile.vectors) + (rest and tile_cycles(tile.rows, rest))
+        partial_stores = 8 * rows * (workload.group_outputs % lanes > 0)
+        return workload.groups * (taps * inputs * step + partial_stores) + panels * (TILE_OVERHEAD + 2 * taps)
 
-    tiles, cycles = _sums(workload, pad=False)
-    padded_tiles, padded_cycles = _sums(workload, pad=True)
-    padded_bytes = batch * workload.in_channels * math.prod(w.padded().size for w in workload.windows) * itemsize
-    padded_cycles += padded_bytes * _COPY_CYCLES_A_BYTE * (2 - stage_data) + _LAUNCH_CYCLES * (not stage_data)
-    pad = padded_cycles < cycles
-    if pad:
-        tiles, cycles = padded_tiles, padded_cycles
-
+    tiles, cycles, pad = sweep(workload, tile.rows, stage_data, tile_cost)
     most_channels = unit.chunk_bytes / (workload.taps * width * itemsize)
     if not stage_data and workload.data_view.block("C") and workload.taps == 1:
         # Each block is a stream of its own, and the prefetchers follow only so many.
         most_channels = min(most_channels, 128)
-        cycles *= 1.3 if skipped > 1 else 1.07
-    chunk_channels = round_up(balanced(inputs, most_channels), 4)
+        cycles *= 1.3 if skipped_share(workload) > 1 else 1.07
     # An item's pixels stay in L2 while every panel passes over them.
     tile_bytes = tile.rows * inputs * itemsize * min(workload.taps, math.prod(workload.strides))
-    item_tiles = balanced(tiles, min(_MOST_ITEM_TILES, max(16, unit.l2_bytes / 4 / tile_bytes)))
-    panel_cycles = cycles / panels / tiles
+    item_tiles = balanced(tiles, min(MOST_ITEM_TILES, max(16, unit.l2_bytes / 4 / tile_bytes)))
     if weight_bytes <= unit.l2_bytes // 4:
-        item_tiles = min(item_tiles, max(12, int(ITEM_CYCLES / (panel_cycles * panels))))
+        item_tiles = min(item_tiles, max(12, int(ITEM_CYCLES * tiles / cycles)))
     schedule = ChannelLanes(
         tile,
         stage_data=stage_data,
-        stage_out=stage_out,
+        stage_out=workload.out_view.step("C") != 1 and workload.out_channels > 1,
         pad=pad,
-        chunk_channels=chunk_channels,
+        chunk_channels=round_up(balanced(inputs, most_channels), 4),
         strip=item_tiles,
         item_tiles=item_tiles,
-        item_panels=balanced(panels, max(1, ITEM_CYCLES / (panel_cycles * item_tiles))),
-        panels_outermost=weight_bytes > in_bytes and in_bytes <= unit.l2_bytes // 2,
+        item_panels=balanced(panels, ITEM_CYCLES * panels * tiles / (cycles * item_tiles)),
+        panels_outermost=data_bytes(workload) < min(weight_bytes, unit.l2_bytes // 2),
     )
-    return Estimate(schedule, cycles + overhead)
-
-
-def _sums(workload: Workload, pad: bool) -> tuple[int, float]:
-    """The tiles that cover the pixels, and the cycles that their sums take."""
-    spans = [window.phases() if pad else window.spans() for window in workload.windows]
-    if not pad and math.prod(sum(len(span.taps) + 1 for span in axis) for axis in spans) > 2 * _MOST_LISTED_TAPS:
-        return 1, math.inf
-    tile = vector_unit(workload.target).channel_tile
-    whole, rest = divmod(ceil_div(workload.group_outputs, tile.lanes(workload.dtype)), tile.vectors)
-    partial = workload.group_outputs % tile.lanes(workload.dtype) > 0
-    tiles, cycles = 0, 0.0
-    for region in itertools.product(*spans):
-        pixels = max(1, workload.batch) * math.prod(span.length for span in region)
-        count = ceil_div(pixels, tile.rows)
-        steps = workload.group_inputs * math.prod(len(span.taps) for span in region)
-        step = whole * tile_cycles(pixels / count, tile.vectors) + (rest and tile_cycles(tile.rows, rest))
-        tiles += count
-        cycles += count * (steps * step + _TILE_OVERHEAD * (whole + (rest > 0))) + 8 * pixels * partial
-    return tiles, cycles * workload.groups
+    return Estimate(schedule, cycles + staging_cycles(workload, schedule) + packing_cycles(workload, weight_bytes))

@@ -32,23 +32,26 @@ class Tile:
 
 class VectorUnit(NamedTuple):
     channel_tile: Tile  # rows are pixels
+    narrow_tile: Tile  # the same, for at most one vector of output channels
+    shuffle_tile: Tile  # the same, leaving registers for a small group's weights and shuffled inputs
     pixel_tiles: tuple[Tile, ...]  # rows are output channels; by rising number of rows
     chunk_bytes: int  # weights that stay in cache while a strip of tiles uses them
     l2_bytes: int  # a core's share, on the smaller CPUs that have this unit
 
 
-def _unit(vector_bytes: int, channel: tuple, pixel: list[tuple], chunk_kb: int, l2_kb: int) -> VectorUnit:
-    pixel_tiles = tuple(Tile(rows, vectors, vector_bytes) for rows, vectors in pixel)
-    return VectorUnit(Tile(channel[0], channel[1], vector_bytes), pixel_tiles, chunk_kb << 10, l2_kb << 10)
+def _unit(vector_bytes: int, vectors: int, pixel: list[tuple[int, int]], chunk_kb: int, l2_kb: int) -> VectorUnit:
+    # Each row of pixels takes a general register, which is what limits them to 6 or 8.
+    tiles = [Tile(*shape, vector_bytes) for shape in [(6, vectors), (8, 1), (4, vectors), *pixel]]
+    return VectorUnit(tiles[0], tiles[1], tiles[2], tuple(tiles[3:]), chunk_kb << 10, l2_kb << 10)
 
 
 # A tile needs 8 accumulators to hide the latency of two FMA units, registers for its shorter side,
 # and at most one load for each FMA. Keyed by (vector bytes, registers).
 _UNITS = {
-    (64, 32): _unit(64, (6, 4), [(1, 8), (2, 6), (4, 4), (6, 4)], 144, 1024),
-    (32, 16): _unit(32, (6, 2), [(1, 8), (2, 6), (4, 3), (6, 2)], 72, 512),
-    (16, 32): _unit(16, (6, 4), [(1, 8), (2, 8), (4, 4), (8, 3)], 72, 512),
-    (16, 16): _unit(16, (6, 2), [(1, 8), (2, 4), (4, 2)], 36, 256),
+    (64, 32): _unit(64, 4, [(1, 8), (2, 6), (4, 4), (6, 4)], 144, 1024),
+    (32, 16): _unit(32, 2, [(1, 8), (2, 6), (4, 3), (6, 2)], 72, 512),
+    (16, 32): _unit(16, 4, [(1, 8), (2, 8), (4, 4), (8, 3)], 72, 512),
+    (16, 16): _unit(16, 2, [(1, 8), (2, 4), (4, 2)], 36, 256),
 }
 
 

@@ -5,9 +5,7 @@ from dataclasses import dataclass
 
 from topi.core.layout import Layout
 from topi.core.workload import Workload
-from topi.schedules import PixelLanes, bands, choice
-
-FEW_OUTPUTS = 8
+from topi.schedules import GroupLanes, PixelLanes, SlidingRows, bands, choice, small_groups
 
 
 @dataclass(frozen=True)
@@ -33,8 +31,19 @@ batch_last = Condition("the data is not batch-last (HWCN)", lambda w: _is(w.data
 blocked = Condition("the data is not blocked by channel (NCHWc)", lambda w: _is_channel_blocked(w.data_layout, w))
 pointwise = Condition("the kernel has more than one tap", lambda w: w.taps == 1)
 stem = Condition(f"the data has over {choice.STEM_CHANNELS} channels, or the kernel is one cell wide", choice.is_stem)
-few_outputs = Condition(f"a group has over {FEW_OUTPUTS} output channels", lambda w: w.group_outputs <= FEW_OUTPUTS)
-band_fits = Condition("one tile's input exceeds a thread's scratch memory", lambda w: bands.pixel_lanes(w) is not None)
-pixel_lanes_win = Condition(
-    "lanes along the channels are estimated to be faster", lambda w: isinstance(choice.best(w).schedule, PixelLanes)
+few_outputs = Condition(f"a group has over {choice.FEW_OUTPUTS} output channels", choice.has_few_channels)
+grouped = Condition("there is one group", lambda w: w.groups > 1)
+depthwise = Condition("it is not one input channel a group", lambda w: w.groups > 1 and w.group_inputs == 1)
+band_fits = Condition("one tile's input exceeds a thread's scratch memory", lambda w: bool(bands.pixel_lanes(w)))
+fills_lanes = Condition("whole small groups do not fill a vector", lambda w: bool(small_groups.group_lanes(w)))
+slides = Condition(
+    "the image has depth, or the kernel or the stride is too large to slide over",
+    lambda w: bool(small_groups.sliding_rows(w)),
 )
+
+
+def _wins(kind: type) -> Condition:
+    return Condition("another kernel is estimated to be faster", lambda w: type(choice.best(w).schedule) is kind)
+
+
+pixel_lanes_win, group_lanes_win, sliding_wins = map(_wins, (PixelLanes, GroupLanes, SlidingRows))

@@ -10,18 +10,26 @@ from dataclasses import dataclass
 from typing import Any
 
 from topi.core.workload import Workload
-from topi.schedules import bands, panels
+from topi.schedules import panels
+from topi.schedules.bands import pixel_lanes
 from topi.schedules.cost import Estimate
+from topi.schedules.small_groups import group_lanes, sliding_rows
 from topi.strategy.conditions import (
     Condition,
     band_fits,
     batch_last,
     blocked,
     channels_last,
+    depthwise,
     few_outputs,
+    fills_lanes,
+    group_lanes_win,
+    grouped,
     pixel_lanes_win,
     planar,
     pointwise,
+    slides,
+    sliding_wins,
     stem,
 )
 
@@ -39,8 +47,8 @@ class Implementation:
 
 
 X86 = [
-    Implementation("{op}_{nchw}_1x1.x86", 30, [planar, pointwise, band_fits], bands.pixel_lanes, [pixel_lanes_win]),
-    Implementation("{op}_{nchw}.x86", 25, [planar, band_fits], bands.pixel_lanes, [pixel_lanes_win]),
+    Implementation("{op}_{nchw}_1x1.x86", 30, [planar, pointwise, band_fits], pixel_lanes, [pixel_lanes_win]),
+    Implementation("{op}_{nchw}.x86", 25, [planar, band_fits], pixel_lanes, [pixel_lanes_win]),
     Implementation("{op}_{nhwc}_1x1.x86", 20, [channels_last, pointwise], panels.general),
     Implementation("{op}_{NCHWc}_1x1.x86", 20, [blocked, pointwise], panels.pointwise),
     Implementation("{op}_stem.x86", 15, [stem], panels.stem),
@@ -50,7 +58,7 @@ X86 = [
 ]
 
 ARM_CPU = [
-    Implementation("{op}_{nchw}_spatial_pack.arm_cpu", 25, [planar, band_fits], bands.pixel_lanes, [pixel_lanes_win]),
+    Implementation("{op}_{nchw}_spatial_pack.arm_cpu", 25, [planar, band_fits], pixel_lanes, [pixel_lanes_win]),
     Implementation("{op}_{nhwc}_spatial_pack.arm_cpu", 20, [channels_last], panels.spatial_pack),
     Implementation("{op}_{NCHWc}_1x1.arm_cpu", 20, [blocked, pointwise], panels.pointwise),
     Implementation("{op}_stem.arm_cpu", 15, [stem], panels.stem),
@@ -58,8 +66,23 @@ ARM_CPU = [
 ]
 
 GENERIC = [
-    Implementation("{op}_few_channels.generic", 28, [few_outputs, band_fits], bands.pixel_lanes, [pixel_lanes_win]),
-    Implementation("{op}_{nchw}.generic", 8, [planar, band_fits], bands.pixel_lanes, [pixel_lanes_win]),
+    Implementation("depthwise_{op}_{nchw}.generic", 44, [depthwise, planar, slides], sliding_rows, [sliding_wins]),
+    Implementation(
+        "depthwise_{op}_{nhwc}.generic", 44, [depthwise, channels_last, fills_lanes], group_lanes, [group_lanes_win]
+    ),
+    Implementation(
+        "depthwise_{op}_{NCHWc}.generic", 44, [depthwise, blocked, fills_lanes], group_lanes, [group_lanes_win]
+    ),
+    Implementation("depthwise_{op}_banded.generic", 42, [depthwise, band_fits], pixel_lanes, [pixel_lanes_win]),
+    Implementation("group_{op}_{nchw}.generic", 40, [grouped, planar, band_fits], pixel_lanes, [pixel_lanes_win]),
+    Implementation(
+        "group_{op}_{nhwc}.generic", 40, [grouped, channels_last, fills_lanes], group_lanes, [group_lanes_win]
+    ),
+    Implementation("group_{op}_{NCHWc}.generic", 40, [grouped, blocked, fills_lanes], group_lanes, [group_lanes_win]),
+    Implementation("group_{op}_via_{nhwc}.generic", 38, [grouped, fills_lanes], group_lanes, [group_lanes_win]),
+    Implementation("{op}_few_channels_sliding.generic", 34, [few_outputs, slides], sliding_rows, [sliding_wins]),
+    Implementation("{op}_few_channels.generic", 32, [few_outputs, band_fits], pixel_lanes, [pixel_lanes_win]),
+    Implementation("{op}_{nchw}.generic", 8, [planar, band_fits], pixel_lanes, [pixel_lanes_win]),
     Implementation("{op}_stem.generic", 6, [stem], panels.stem),
     Implementation("{op}_{nhwc}.generic", 5, [channels_last], panels.general),
     Implementation("{op}_{NCHWc}.generic", 5, [blocked], panels.general),

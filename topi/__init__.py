@@ -11,7 +11,7 @@ _HOMES = {
     "topi.core.layout": ["Layout"],
     "topi.core.target": ["Target"],
     "topi.ops.by_name": ["explain", "infer_shape", "prepare"],
-    "topi.ops.conv": ["conv2d"],
+    "topi.ops.conv": ["conv1d", "conv1d_transpose", "conv2d", "conv2d_transpose", "conv3d", "conv3d_transpose"],
     "topi.ops.layout": ["layout_transform"],
     "topi.runtime.threads": ["get_num_threads", "set_num_threads"],
 }
@@ -23,7 +23,12 @@ __all__ = [
     "ShapeError",
     "Target",
     "TargetError",
+    "conv1d",
+    "conv1d_transpose",
     "conv2d",
+    "conv2d_transpose",
+    "conv3d",
+    "conv3d_transpose",
     "explain",
     "get_num_threads",
     "infer_shape",
@@ -42,7 +47,7 @@ if TYPE_CHECKING:
     from topi.core.layout import Layout
     from topi.core.target import Target
     from topi.ops.by_name import explain, infer_shape, prepare
-    from topi.ops.conv import conv2d
+    from topi.ops.conv import conv1d, conv1d_transpose, conv2d, conv2d_transpose, conv3d, conv3d_transpose
     from topi.ops.layout import layout_transform
     from topi.runtime.threads import get_num_threads, set_num_threads
 else:

@@ -13,10 +13,11 @@ from topi.runtime.inline import helper
 from topi.runtime.jit import variants
 from topi.runtime.pool import Call
 from topi.simd.arithmetic import add
+from topi.simd.group_products import group_sums
 from topi.simd.memory import elements, read, shift, words, write, write_progression
 from topi.simd.products import Lookahead, Walk, sum_segments
 from topi.simd.tile import load, repeat_row, row_offsets, size_of, store
-from topi.simd.types import Address, TileType
+from topi.simd.types import Address, Tile, TileType
 
 
 class Region(NamedTuple):
@@ -31,6 +32,7 @@ class Region(NamedTuple):
     loops: Address  # over the pixels: the innermost, then those that `locate` walks
     segments: Address  # for each channel block of a chunk
     segment_count: int  # in one block
+    taps: int
 
 
 class Pixels(NamedTuple):
@@ -40,6 +42,7 @@ class Pixels(NamedTuple):
     rows: int
     segments: Address
     segment_count: int
+    taps: int
 
 
 class Panel(NamedTuple):
@@ -57,8 +60,7 @@ class Chunk(NamedTuple):
     weight_at: int
     blocks: int
     depth: int
-    size: int  # of its weights
-    share: int  # what each tile of a strip prefetches of the next chunk's weights
+    weight_bytes: int
 
 
 class Plan(NamedTuple):
@@ -111,7 +113,8 @@ def list_tiles(plan: Plan, first: int, end: int, scratch: Address) -> None:
         begin, skipped = listed, tile - region.first_tile
         while tile < min(end, region.end_tile):
             rows = region.rows + (tile - region.first_tile < region.taller)
-            write(scratch + plan.listed_at, tile - first, Pixels(listed, rows, region.segments, region.segment_count))
+            pixels = Pixels(listed, rows, region.segments, region.segment_count, region.taps)
+            write(scratch + plan.listed_at, tile - first, pixels)
             listed += rows
             tile += 1
         lists = scratch + 8 * begin
@@ -121,6 +124,15 @@ def list_tiles(plan: Plan, first: int, end: int, scratch: Address) -> None:
 
 @variants()
 def channel_lanes(tile: TileType) -> Callable[..., None]:
+    return _convolve(tile, sum_segments)
+
+
+@variants()
+def group_lanes(tile: TileType, group_inputs: int, group_outputs: int) -> Callable[..., None]:
+    return _convolve(tile, group_sums(group_inputs, group_outputs))
+
+
+def _convolve(tile: TileType, sum_products: Callable[..., Tile]) -> Callable[..., None]:
     def convolve(call_address: Address, item: int, scratch: Address) -> None:
         call = read(Call, call_address, 0)
         plan = read(Plan, call.plan, 0)
@@ -141,12 +153,15 @@ def channel_lanes(tile: TileType) -> Callable[..., None]:
                     chunk = read(Chunk, plan.chunks, c)
                     data = shift(elements(tile, call.data), panel.data_at + chunk.data_at)
                     weights = shift(elements(tile, call.weight), panel.weight_at + chunk.weight_at)
+                    ahead = Lookahead(chunk.weight_bytes, plan.ahead_step)
                     for t in range(min(plan.strip, tiles - strip)):
                         pixels = read(Pixels, scratch + plan.listed_at, strip + t)
                         walk = Walk(pixels.segments, chunk.blocks * pixels.segment_count, chunk.depth)
-                        ahead = Lookahead(chunk.size + t * chunk.share, plan.ahead_step)
                         starts = row_offsets(tile, shift(data_offsets, pixels.first), pixels.rows)
-                        sums = sum_segments(tile, pixels.rows, columns.vectors, data, starts, weights, walk, ahead)
+                        sums = sum_products(tile, pixels.rows, columns.vectors, data, starts, weights, walk, ahead)
+                        ahead = Lookahead(
+                            ahead.start + ahead.step * pixels.taps * chunk.blocks * chunk.depth, ahead.step
+                        )
                         partial = shift(partials, t * size_of(tile))
                         if c > 0:
                             sums = add(sums, load(tile, partial))
@@ -154,8 +169,7 @@ def channel_lanes(tile: TileType) -> Callable[..., None]:
                             store(sums, partial)
                         else:
                             sums = add(sums, repeat_row(tile, shift(elements(tile, call.bias), panel.bias_at)))
-                            finish(
-                                sums, call, epilogue, 0, shift(out_offsets, pixels.first), pixels.rows, columns, buffer
-                            )
+                            outputs = shift(out_offsets, pixels.first)
+                            finish(sums, call, epilogue, 0, outputs, pixels.rows, columns, buffer)
 
     return convolve

@@ -2,53 +2,81 @@
 
 import itertools
 import math
+from typing import NamedTuple
 
 import numpy as np
 
 from topi.core.arrays import Array
-from topi.core.attributes import ceil_div
+from topi.core.attributes import ceil_div, round_up
 from topi.core.view import View
 from topi.core.window import Span
+from topi.core.workload import Workload
 from topi.kernels.channel_lanes import Chunk, Panel, Pixels, Plan, Region, channel_lanes
-from topi.kernels.epilogue import Columns, Piece, epilogue_table
+from topi.kernels.epilogue import Columns, Piece
 from topi.kernels.loops import ONCE, Loop, simplified
 from topi.kernels.packing import Packing, PanelPacking
 from topi.kernels.problem import SPACE, Problem, lay_out_scratch
-from topi.runtime.memory import CACHE_LINE, Tables
+from topi.runtime.jit import Compiled
+from topi.runtime.memory import Tables
 from topi.runtime.threads import Job
-from topi.schedules.conv import ChannelLanes
-from topi.simd.products import UNROLL, Segment
+from topi.schedules.conv import ChannelLanes, PixelRows
+from topi.schedules.tiles import Tile
+from topi.simd.products import Segment, lookahead_step
 
 
-def can_read(data: View, groups: int, group_inputs: int) -> bool:
-    """Whether each group's channels lie in evenly spaced runs of one length."""
-    block = data.block("C")
+def can_address(workload: Workload, schedule: ChannelLanes) -> tuple[bool, bool]:
+    """Each group's input channels must lie in evenly spaced runs of one length."""
+    data, inputs, block = workload.data_view, workload.group_inputs, workload.data_view.block("C")
     if block is None:
-        return True
-    aligned = groups == 1 or group_inputs % block == 0 or block % group_inputs == 0
-    return aligned and data.step("C") == 1 and len(data.along("C")) == 2
+        return True, True
+    aligned = workload.groups == 1 or inputs % block == 0 or block % inputs == 0
+    return aligned and data.step("C") == 1 and len(data.along("C")) == 2, True
+
+
+class Sweep(NamedTuple):
+    """What a kernel with pixels in its rows does for each tile of them."""
+
+    kernel: Compiled
+    panels: list[Panel]
+    columns: list[Columns]
+    chunks: list[tuple[int, int]]  # the blocks and the depth of each
+    depth: int  # of the blocks in the packed weights
+    joins_taps: bool
 
 
 def plan(problem: Problem, schedule: ChannelLanes) -> tuple[Packing, list[Job]]:
-    tables, tile, itemsize = Tables(), schedule.tile, problem.dtype.itemsize
-    width = tile.width(problem.dtype)
-    depth = _block_depth(problem, schedule)
-    block_size = problem.taps * depth * width
-    panel_size = ceil_div(problem.group_inputs, depth) * block_size
-
-    chunk_blocks = min(max(1, schedule.chunk_channels // depth), problem.group_inputs // depth)
-    blocks = np.outer(range(chunk_blocks), Segment(problem.data.offset("C", depth), block_size, 0))
-    regions, steps = _regions(problem, tile.rows, depth, width, blocks, tables)
+    tables, width, depth = Tables(), schedule.tile.width(problem.dtype), _block_depth(problem, schedule)
+    full, rest = divmod(problem.group_inputs, depth)
+    most = max(1, schedule.chunk_channels // depth)
+    chunks = [(min(most, full - first), depth) for first in range(0, full, most)] + [(1, rest)] * (rest > 0)
+    panel_size = problem.taps * round_up(problem.group_inputs, depth) * width
     panels, columns = _panels(problem, schedule, panel_size, tables)
-    tiles = regions[-1].end_tile
-    item_tiles, item_panels = min(schedule.item_tiles, tiles), min(schedule.item_panels, len(panels))
-    tile_items, panel_items = ceil_div(tiles, item_tiles), ceil_div(len(panels), item_panels)
-    strip = min(schedule.strip, item_tiles)
-    chunks = _chunks(problem, chunk_blocks, depth, block_size, strip)
+    sweep = Sweep(channel_lanes(problem.tile_type(schedule)), panels, columns, chunks, depth, joins_taps=rest == 0)
+    return PanelPacking(depth, width), [sweep_job(problem, schedule, sweep, tables)]
 
-    tile_bytes, list_bytes = tile.rows * width * itemsize, 8 * tile.rows * item_tiles
-    sizes = (8 * len(Pixels._fields) * item_tiles, list_bytes, list_bytes, tile_bytes, strip * tile_bytes)
-    (listed_at, data_offsets_at, out_offsets_at, buffer_at, partial_at), scratch = lay_out_scratch(schedule, *sizes)
+
+def sweep_job(problem: Problem, schedule: PixelRows, sweep: Sweep, tables: Tables) -> Job:
+    tile, itemsize, width = schedule.tile, problem.dtype.itemsize, schedule.tile.width(problem.dtype)
+    block = Segment(problem.data.offset("C", sweep.depth), problem.taps * sweep.depth * width, 0)
+    regions = _regions(problem, tile, sweep, np.outer(range(sweep.chunks[0][0]), block), tables)
+    tiles, panels = regions[-1].end_tile, len(sweep.panels)
+    item_tiles, item_panels = min(schedule.item_tiles, tiles), min(schedule.item_panels, panels)
+    tile_items, panel_items = ceil_div(tiles, item_tiles), ceil_div(panels, item_panels)
+    strip = min(schedule.strip, item_tiles)
+    taps = sum((region.end_tile - region.first_tile) * region.taps for region in regions) / tiles  # of a mean tile
+    chunks, first = [], 0
+    for blocks, depth in sweep.chunks:
+        size = blocks * block.weight_at
+        chunks.append(Chunk(first * block.data_at, first * block.weight_at, blocks, depth, size * itemsize))
+        first += blocks
+    offsets, scratch = lay_out_scratch(
+        schedule,
+        listed_at=8 * len(Pixels._fields) * item_tiles,
+        data_offsets_at=8 * (tile.rows * item_tiles + 3),
+        out_offsets_at=8 * (tile.rows * item_tiles + 3),
+        buffer_at=tile.rows * width * itemsize,
+        partial_at=strip * tile.rows * width * itemsize * (len(chunks) > 1),
+    )
     table = Plan(
         regions=tables.add(regions),
         tiles=tiles,
@@ -56,25 +84,20 @@ def plan(problem: Problem, schedule: ChannelLanes) -> tuple[Packing, list[Job]]:
         tile_item_step=1 if schedule.panels_outermost else panel_items,
         tile_items=tile_items,
         strip=strip,
-        panels=tables.add(panels),
-        columns=tables.add(columns),
-        panel_count=len(panels),
+        panels=tables.add(sweep.panels),
+        columns=tables.add(sweep.columns),
+        panel_count=panels,
         item_panels=item_panels,
         panel_item_step=tile_items if schedule.panels_outermost else 1,
         panel_items=panel_items,
         chunks=tables.add(chunks),
         chunk_count=len(chunks),
-        ahead_step=min(ceil_div(UNROLL * width, strip), CACHE_LINE // itemsize),
-        epilogue=epilogue_table(problem.activation, problem.dtype, tile.lanes(problem.dtype), tables),
-        listed_at=listed_at,
-        data_offsets_at=data_offsets_at,
-        out_offsets_at=out_offsets_at,
-        buffer_at=buffer_at,
-        partial_at=partial_at,
+        ahead_step=lookahead_step(problem.taps * width * itemsize, taps * strip),
+        epilogue=problem.epilogue(schedule, tables),
+        **offsets,
     )
-    kernel = channel_lanes(problem.tile_type(schedule))
-    cycles = steps * len(panels) * tile.vectors / 2
-    return PanelPacking(depth, width), [Job(kernel, table, tables, tile_items * panel_items, cycles, scratch)]
+    cycles = tiles * panels * (taps * problem.group_inputs + 8) * tile.rows * tile.vectors / 2
+    return Job(sweep.kernel, table, tables, tile_items * panel_items, cycles, scratch)
 
 
 def _block_depth(problem: Problem, schedule: ChannelLanes) -> int:
@@ -84,12 +107,9 @@ def _block_depth(problem: Problem, schedule: ChannelLanes) -> int:
     return min(problem.data.block("C") or schedule.chunk_channels, problem.group_inputs)
 
 
-def _regions(
-    problem: Problem, rows: int, depth: int, width: int, blocks: Array, tables: Tables
-) -> tuple[list[Region], int]:
-    """The regions, and the steps that all their pixels take for one panel."""
+def _regions(problem: Problem, tile: Tile, sweep: Sweep, blocks: Array, tables: Tables) -> list[Region]:
     data, out = problem.data, problem.out
-    regions, first_tile, steps = [], 0, 0
+    regions, first_tile = [], 0
     for spans in itertools.product(*[window.spans() for window in problem.windows]):
         loops = [Loop(problem.batch, data.step("N"), out.step("N"))]
         out_at = out.start
@@ -97,8 +117,8 @@ def _regions(
             loops.append(Loop(span.length, span.in_step * data.step(axis), span.out_step * out.step(axis)))
             out_at += span.out_start * out.step(axis)
         pixels = math.prod(loop.extent for loop in loops)
-        tiles = ceil_div(pixels, rows)
-        segments = _segments(problem, spans, depth, width)
+        tiles = ceil_div(pixels, tile.rows)
+        segments = _segments(problem, spans, sweep.depth, tile.width(problem.dtype), sweep.joins_taps)
         in_every_block = blocks[:, np.newaxis] + np.array(segments, np.int64).reshape(-1, blocks.shape[1])
         regions.append(
             Region(
@@ -110,44 +130,27 @@ def _regions(
                 tables.add(simplified(loops) or [ONCE]),
                 tables.add(in_every_block),
                 len(segments),
+                math.prod(len(span.taps) for span in spans),
             )
         )
         first_tile += tiles
-        steps += pixels * (math.prod(len(span.taps) for span in spans) * problem.group_inputs + 8)
-    return regions, steps
+    return regions
 
 
-def _segments(problem: Problem, spans: tuple[Span, ...], depth: int, width: int) -> list[Segment]:
+def _segments(problem: Problem, spans: tuple[Span, ...], depth: int, width: int, join: bool) -> list[Segment]:
     """Neighbouring taps join into one run where they can, which matters when the channels are few."""
     z_step, y_step, x_step = map(problem.data.step, SPACE)
     _, height, length = (window.kernel for window in problem.windows)
-    blocks_are_full = problem.group_inputs % depth == 0
     segments: list[Segment] = []
     following = None
     for (kz, z), (ky, y), (kx, x) in itertools.product(*[span.taps for span in spans]):
         data_at, weight_at = z * z_step + y * y_step + x * x_step, ((kz * height + ky) * length + kx) * depth * width
-        if blocks_are_full and (data_at, weight_at) == following:
+        if join and (data_at, weight_at) == following:
             segments[-1] = Segment(*segments[-1][:2], segments[-1].taps + 1)
         else:
             segments.append(Segment(data_at, weight_at, 1))
         following = data_at + depth, weight_at + depth * width
     return segments
-
-
-def _chunks(problem: Problem, most: int, depth: int, block_size: int, strip: int) -> list[Chunk]:
-    full, rest = divmod(problem.group_inputs, depth)
-    runs = [(first, min(most, full - first), depth) for first in range(0, full, most)]
-    return [
-        Chunk(
-            problem.data.offset("C", first * depth),
-            first * block_size,
-            blocks,
-            channels,
-            blocks * block_size,
-            blocks * block_size // strip,
-        )
-        for first, blocks, channels in runs + [(full, 1, rest)] * (rest > 0)
-    ]
 
 
 def _panels(
@@ -159,16 +162,19 @@ def _panels(
     for group, first in itertools.product(range(problem.groups), range(0, problem.group_outputs, width)):
         channel = group * problem.group_outputs + first
         data_at = problem.data.offset("C", group * problem.group_inputs)
+        channels = range(channel, channel + min(width, problem.group_outputs - first))
         panels.append(Panel(data_at, len(panels) * panel_size, channel))
-        columns.append(channel_columns(problem.out, channel, min(width, problem.group_outputs - first), lanes, tables))
+        columns.append(channel_columns(problem.out, channel, channels, lanes, tables))
     return panels, columns
 
 
-def channel_columns(out: View, channel: int, count: int, lanes: int, tables: Tables) -> Columns:
-    """Where `count` output channels lie, from `channel` on."""
+def channel_columns(out: View, first: int, channels: range, lanes: int, tables: Tables) -> Columns:
+    """Where `channels` of the output lie, in a tile whose first column is channel `first`."""
     block, step = out.block("C"), out.step("C")
-    cuts = range(block - channel % block, count, block) if block else ()
-    pieces = [Piece(a, b - a, out.offset("C", channel + a)) for a, b in itertools.pairwise([0, *cuts, count])]
-    whole = step == 1 and all(piece.length % lanes == 0 for piece in pieces)
+    cuts = range(round_up(channels.start + 1, block), channels.stop, block) if block else ()
+    runs = itertools.pairwise([channels.start, *cuts, channels.stop])
+    pieces = [Piece(start - first, stop - start, out.offset("C", start)) for start, stop in runs]
+    whole = step == 1 and first == channels.start and all(piece.length % lanes == 0 for piece in pieces)
     offsets = [piece.at + column for piece in pieces for column in range(0, piece.length, lanes)]
-    return Columns(ceil_div(count, lanes), tables.add(offsets) if whole else 0, tables.add(pieces), len(pieces), step)
+    vectors = ceil_div(channels.stop - first, lanes)
+    return Columns(vectors, tables.add(offsets) if whole else 0, tables.add(pieces), len(pieces), step)

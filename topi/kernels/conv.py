@@ -12,13 +12,13 @@ from topi.core.layout import Layout
 from topi.core.view import View
 from topi.core.window import Window
 from topi.core.workload import Workload
-from topi.kernels import channel_lanes_plan, pixel_lanes_plan
+from topi.kernels import channel_lanes_plan, group_lanes_plan, pixel_lanes_plan, sliding_rows_plan
 from topi.kernels.packing import Packing
 from topi.kernels.problem import SPACE, Problem
 from topi.kernels.relayout import Margin, Relayout, physical_shape
 from topi.runtime.memory import scratch
 from topi.runtime.threads import Job
-from topi.schedules.conv import ChannelLanes, PixelLanes, Schedule
+from topi.schedules.conv import ChannelLanes, GroupLanes, PixelLanes, Schedule, SlidingRows
 
 # run(data, weight, bias, residual, out), on dense arrays; `out` overlaps none of the others.
 Run = Callable[[Array, Array, Array, Array | None, Array], None]
@@ -30,12 +30,14 @@ _STAGE_BYTES = 256 << 10
 class _Family(NamedTuple):
     plan: Callable[[Problem, Any], tuple[Packing, list[Job]]]
     layout: str  # that images are staged in; {} stands for the spatial axes
-    can_read: Callable[[View, int, int], bool]
+    can_address: Callable[[Workload, Any], tuple[bool, bool]]  # the data, and the output
 
 
-_FAMILIES: dict[type, _Family] = {
-    ChannelLanes: _Family(channel_lanes_plan.plan, "N{}C", channel_lanes_plan.can_read),
-    PixelLanes: _Family(pixel_lanes_plan.plan, "NC{}", lambda *_: True),
+FAMILIES: dict[type, _Family] = {
+    ChannelLanes: _Family(channel_lanes_plan.plan, "N{}C", channel_lanes_plan.can_address),
+    GroupLanes: _Family(group_lanes_plan.plan, "N{}C", group_lanes_plan.can_address),
+    PixelLanes: _Family(pixel_lanes_plan.plan, "NC{}", lambda *_: (True, True)),
+    SlidingRows: _Family(sliding_rows_plan.plan, "NC{}", sliding_rows_plan.can_address),
 }
 
 
@@ -60,11 +62,11 @@ class _Pass:
     """Convolves the first `images` images of the arrays that it is given."""
 
     def __init__(self, workload: Workload, schedule: Schedule, images: int, stage_data: bool, stage_out: bool) -> None:
-        family, target = _FAMILIES[type(schedule)], workload.target
+        family, target = FAMILIES[type(schedule)], workload.target
         layout = Layout(family.layout.format(workload.space))
         windows, data, out = workload.windows, workload.data_view, workload.out_view
         self._data_stage = self._out_stage = None
-        self._pads = getattr(schedule, "pad", False)
+        self._pads = schedule.pads
         if stage_data:
             extents, origin, staged = {**workload.data_extents, "N": images}, {}, dict(zip(SPACE, windows, strict=True))
             for axis in workload.space:
@@ -86,7 +88,7 @@ class _Pass:
             self._load_residual = Relayout(workload.out_view, out, extents, target)
             self._store = Relayout(out, workload.out_view, extents, target)
         channels = workload.groups, workload.group_inputs, workload.group_outputs
-        problem = Problem(windows, images, *channels, data, out, workload.dtype, workload.activation)
+        problem = Problem(windows, images, *channels, data, out, workload.dtype, workload.activation, stage_out)
         self.packing, self.jobs = family.plan(problem, schedule)
 
     def __call__(self, data: Array, weight: Array, bias: Array, residual: Array | None, out: Array) -> None:
@@ -116,14 +118,13 @@ class ConvPlan:
 
     def __init__(self, workload: Workload, schedule: Schedule) -> None:
         data, out = workload.data_view, workload.out_view
-        stage_data = (
-            schedule.stage_data
-            or getattr(schedule, "pad", False)
-            or workload.data_dtype != workload.dtype
-            or not _only_channels_blocked(data)
-            or not _FAMILIES[type(schedule)].can_read(data, workload.groups, workload.group_inputs)
-        )
-        stage_out = schedule.stage_out or workload.out_dtype != workload.dtype or not _only_channels_blocked(out)
+        if reason := schedule.objection(workload):
+            raise ValueError(f"{type(schedule).__name__} does not apply: {reason}")
+        reads, writes = FAMILIES[type(schedule)].can_address(workload, schedule)
+        reads = reads and workload.data_dtype == workload.dtype and _only_channels_blocked(data)
+        writes = writes and workload.out_dtype == workload.dtype and _only_channels_blocked(out)
+        stage_data = schedule.stage_data or schedule.pads or not reads
+        stage_out = schedule.stage_out or not writes
         images = workload.batch
         if stage_data or stage_out:
             padded = math.prod(window.padded().size for window in workload.windows)

@@ -12,6 +12,7 @@ from topi.core.layout import Layout
 from topi.core.window import Window
 from topi.core.workload import Workload
 from topi.kernels.relayout import relayout
+from topi.runtime.memory import aligned_empty
 
 
 class Packing(Protocol):
@@ -58,6 +59,21 @@ class PanelPacking:
 
 
 @dataclass(frozen=True)
+class GroupPacking:
+    """(panels, taps, inputs a group, width), for panels that start at these output channels."""
+
+    starts: tuple[int, ...]
+    width: int
+
+    def __call__(self, workload: Workload, weight: Array) -> Array:
+        filters = by_group(workload, weight).reshape(workload.out_channels, workload.group_inputs, workload.taps)
+        channels = np.minimum(np.add.outer(self.starts, np.arange(self.width)), workload.out_channels - 1)
+        packed = aligned_empty((len(self.starts), workload.taps, workload.group_inputs, self.width), workload.dtype)
+        np.copyto(packed, filters[channels].transpose(0, 3, 2, 1), casting="unsafe")
+        return packed
+
+
+@dataclass(frozen=True)
 class FilterPacking:
     """`OIHW`; in a transposed convolution, each filter holds one such run for each stride phase."""
 
@@ -66,7 +82,8 @@ class FilterPacking:
         if not workload.transposed or len(phases := list(phase_taps(workload.windows))) == 1:
             return filters
         filters = filters.reshape(workload.out_channels, -1, *[window.kernel for window in workload.windows])
-        runs = [filters[..., z, y, x].reshape(len(filters), -1) for z, y, x in itertools.starmap(np.ix_, phases)]
+        every = range(workload.out_channels), range(workload.group_inputs)
+        runs = [filters[np.ix_(*every, *taps)].reshape(len(filters), -1) for taps in phases]
         return np.ascontiguousarray(np.concatenate(runs, axis=1))
 
 

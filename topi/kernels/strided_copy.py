@@ -88,7 +88,8 @@ def copy_job(loops: Sequence[Loop], source_at: int, target_at: int, itemsize: in
     side = min(8, min(32, target.vector_bytes) // itemsize)
     rows = min(outer, key=lambda loop: abs(loop.source_step), default=ONCE)
     if columns[1:] == (1, 1):
-        method, rows = RUNS, outer[0] if outer else ONCE
+        # The first loop that is long enough to repay a patch's set-up.
+        method, rows = RUNS, max(outer, key=lambda loop: min(loop.extent, 16), default=ONCE)
     elif columns.target_step == rows.source_step == 1 and min(rows.extent, columns.extent) >= min(side, 4):
         method, side = SQUARES, side if min(rows.extent, columns.extent) >= side else 4
     else:

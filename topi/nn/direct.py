@@ -10,6 +10,7 @@ from topi.core.errors import Checking
 from topi.core.layout import Layout
 from topi.core.target import Target, check_runnable
 from topi.core.workload import Workload, conv_workload
+from topi.kernels.conv import FAMILIES
 from topi.nn.bound import bind_schedule
 from topi.schedules import Schedule, choice
 
@@ -36,7 +37,7 @@ def run_direct(
             _check_same_is_unambiguous(workload)
         if schedule is None:
             schedule = choice.best(workload).schedule
-        elif not isinstance(schedule, Schedule) or type(schedule) is Schedule:
+        elif type(schedule) not in FAMILIES:
             raise TypeError(f"schedule must be one of the kinds in topi.schedules, not {schedule!r}")
         return bind_schedule(workload, schedule, kernel, None, {}).run(data, None, None)
 

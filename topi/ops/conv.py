@@ -1,7 +1,7 @@
 """Convolutions through the strategy tables."""
 
 from collections.abc import Mapping
-from typing import Any
+from typing import TYPE_CHECKING, Any, TypedDict
 
 from numpy.typing import ArrayLike, DTypeLike
 
@@ -15,10 +15,36 @@ from topi.core.target import Target, check_runnable
 from topi.core.workload import conv_workload
 from topi.strategy.binding import bind
 
+if TYPE_CHECKING:
+    from typing_extensions import Unpack
 
-def _convolve(
-    op: str, data: Any, weight: Any, bias: Any, residual: Any, out: Any, target: Any, implementation: Any, **attrs: Any
-) -> Array:
+
+class ConvOptions(TypedDict, total=False):
+    """The keywords of `conv2d`, which the other convolutions share."""
+
+    strides: Ints
+    padding: Padding
+    dilation: Ints
+    groups: int
+    data_layout: str | Layout
+    kernel_layout: str | Layout | None
+    out_layout: str | Layout | None
+    out_dtype: DTypeLike | None
+    channels: int | None
+    kernel_size: Ints | None
+    sizes: Mapping[str, int] | None
+    residual: ArrayLike | None
+    activation: ActivationLike
+    precision: str
+    out: Array | None
+    target: str | Target | None
+    implementation: str | None
+
+
+def _convolve(op: str, /, data: Any, weight: Any, bias: Any, **attrs: Any) -> Array:
+    residual, out, target, implementation = [
+        attrs.pop(name, None) for name in ("residual", "out", "target", "implementation")
+    ]
     with Checking(op):
         checked, target = conv_attributes(op, **attrs), Target(target)
         data, weight = as_array("data", data), as_array("weight", weight)
@@ -81,3 +107,62 @@ def conv2d(
              [20., 24.]]]])
     """
     return _convolve("conv2d", **locals())
+
+
+def conv1d(
+    data: ArrayLike, weight: ArrayLike, bias: ArrayLike | None = None, **options: "Unpack[ConvOptions]"
+) -> Array:
+    """`conv2d` along one axis: NCW data by an OIW weight, or NWC by WIO."""
+    return _convolve("conv1d", data, weight, bias, **options)
+
+
+def conv3d(
+    data: ArrayLike, weight: ArrayLike, bias: ArrayLike | None = None, **options: "Unpack[ConvOptions]"
+) -> Array:
+    """`conv2d` along three axes: NCDHW data by an OIDHW weight, or NDHWC by DHWIO."""
+    return _convolve("conv3d", data, weight, bias, **options)
+
+
+def conv2d_transpose(
+    data: ArrayLike,
+    weight: ArrayLike,
+    bias: ArrayLike | None = None,
+    *,
+    output_padding: Ints = 0,
+    **options: "Unpack[ConvOptions]",
+) -> Array:
+    """The adjoint of `conv2d` with the same weight, and its keywords.
+
+    The weight is (in_channels, out_channels / groups, kH, kW); `kernel_layout` is IOHW by default,
+    whatever the data's layout. An axis has (size - 1) * stride + dilated kernel + `output_padding`
+    outputs, less the `padding`, which crops; "SAME" gives size * stride. `output_padding` must be
+    below the larger of stride and dilation, and its cells hold computed values.
+
+    >>> conv2d_transpose([[[[1.0, 2.0]]]], [[[[1.0, 10.0, 100.0]]]], strides=2)
+    array([[[[  1.,  10., 102.,  20., 200.]]]])
+    """
+    return _convolve("conv2d_transpose", data, weight, bias, output_padding=output_padding, **options)
+
+
+def conv1d_transpose(
+    data: ArrayLike,
+    weight: ArrayLike,
+    bias: ArrayLike | None = None,
+    *,
+    output_padding: Ints = 0,
+    **options: "Unpack[ConvOptions]",
+) -> Array:
+    """`conv2d_transpose` along one axis: NCW data by an IOW weight."""
+    return _convolve("conv1d_transpose", data, weight, bias, output_padding=output_padding, **options)
+
+
+def conv3d_transpose(
+    data: ArrayLike,
+    weight: ArrayLike,
+    bias: ArrayLike | None = None,
+    *,
+    output_padding: Ints = 0,
+    **options: "Unpack[ConvOptions]",
+) -> Array:
+    """`conv2d_transpose` along three axes: NCDHW data by an IODHW weight."""
+    return _convolve("conv3d_transpose", data, weight, bias, output_padding=output_padding, **options)

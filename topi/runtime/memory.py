@@ -18,7 +18,7 @@ DATA_POINTER_OFFSET = object.__basicsize__
 # Below this, aligning an array takes longer than the split cache lines cost.
 _WORTH_ALIGNING = 8192
 # A thread keeps a buffer up to this size: a fresh one is paid for in page faults at every call.
-_WORTH_KEEPING = 4 << 20
+_WORTH_KEEPING = 16 << 20
 
 
 def address(array: Array) -> int:

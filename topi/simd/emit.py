@@ -35,6 +35,10 @@ class Memory:
         offset = INT(offset) if isinstance(offset, int) else offset
         return Memory(self.builder, self.builder.gep(self.pointer, [offset]), self.dtype)
 
+    def view(self, dtype: types.Number) -> "Memory":
+        """The same address, as elements of another type."""
+        return Memory(self.builder, self._as(element_type(dtype)), dtype)
+
     def pinned(self) -> "Memory":
         return Memory(self.builder, opaque(self.builder, self.pointer), self.dtype)
 
@@ -43,6 +47,12 @@ class Memory:
         kind = element_type(self.dtype)
         kind = kind if lanes is None else ir.VectorType(kind, lanes)
         return self.builder.load(self._as(kind), align=self.dtype.bitwidth // 8)
+
+    def row(self, row_class: Any, index: Value) -> Any:
+        """Row `index` of a table, as the `NamedTuple` that names its fields."""
+        width = len(row_class._fields)
+        start = self + self.builder.mul(index, INT(width))
+        return row_class(*[(start + field).load() for field in range(width)])
 
     def store(self, value: Value) -> None:
         self.builder.store(value, self._as(value.type), align=self.dtype.bitwidth // 8)

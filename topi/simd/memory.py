@@ -7,8 +7,9 @@ Python that builds the table and for the jitted code that reads it.
 from typing import Any
 
 from numba import types
+from numba.core import cgutils
 
-from topi.simd.emit import Builder, Memory, Value, loop, primitive
+from topi.simd.emit import Builder, Memory, Value, loop, primitive, splat
 from topi.simd.types import INT, tile_type
 
 
@@ -36,6 +37,12 @@ def prefetch(builder: Builder, pointer: Memory) -> None:
     pointer.prefetch(level=2)
 
 
+@primitive()
+def prefetch_run(builder: Builder, pointer: Memory, count: Value) -> None:
+    with loop(builder, INT(0), count, 512 // pointer.dtype.bitwidth) as index:
+        (pointer + index).prefetch(level=2)
+
+
 @primitive(types.int64)
 def address_of(builder: Builder, pointer: Memory) -> Value:
     return builder.ptrtoint(pointer.pointer, INT)
@@ -48,9 +55,7 @@ def _row_type(row_class: Any, *_: Any) -> types.Type:
 @primitive(_row_type)
 def read(builder: Builder, row_class: Any, table: Value, index: Value) -> Any:
     """Row `index` of the table at an address."""
-    width = len(row_class._fields)
-    row = Memory.at(builder, table) + builder.mul(index, INT(width))
-    return row_class(*[(row + field).load() for field in range(width)])
+    return Memory.at(builder, table).row(row_class, index)
 
 
 @primitive()
@@ -62,6 +67,10 @@ def write(builder: Builder, table: Value, index: Value, values: tuple[Value, ...
 
 @primitive()
 def write_progression(builder: Builder, target: Memory, start: Value, step: Value, count: Value) -> None:
-    """target[i] = start + i * step"""
-    with loop(builder, INT(0), count) as index:
-        (target + index).store(builder.add(start, builder.mul(index, step)))
+    """target[i] = start + i * step. It may write up to three words too many."""
+    steps = splat(builder, step, 4)
+    ramp = builder.add(splat(builder, start, 4), builder.mul(steps, steps.type([0, 1, 2, 3])))
+    values = cgutils.alloca_once_value(builder, ramp)
+    with loop(builder, INT(0), count, 4) as index:
+        (target + index).store(builder.load(values))
+        builder.store(builder.add(builder.load(values), builder.shl(steps, steps.type([2] * 4))), values)

@@ -6,10 +6,12 @@ real one, and the vector operand is padded to a whole tile. The order of summati
 the walk, whatever the tile's size.
 """
 
+import math
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import NamedTuple
 
+from numba import types
 from numba.core import cgutils
 
 from topi.simd.emit import Builder, Cursor, Memory, Value, loop, multiply_add, splat
@@ -37,19 +39,24 @@ class Walk(NamedTuple):
 
 
 class Lookahead(NamedTuple):
-    """The weights that a tile prefetches for later ones, a little in each unrolled trip."""
+    """The weights that a tile prefetches for later tiles: bytes from its own, and bytes a step."""
 
     start: int
     step: int
 
 
+def lookahead_step(size: int, steps: float) -> int:
+    """Spreads `size` bytes over `steps` steps, at no more than a cache line in each unrolled trip."""
+    return min(math.ceil(size / max(steps, 1)), 64 // UNROLL)
+
+
 def _prefetcher(weights: Memory, lookahead: Lookahead) -> Callable[[int], None]:
-    ahead = Cursor(weights + lookahead.start)
+    builder = weights.builder
+    ahead = Cursor(weights.view(types.int8) + lookahead.start)
 
     def prefetch(steps: int) -> None:
-        if steps > 1:
-            ahead.position.prefetch(level=2)
-            ahead.move_to(ahead.position + lookahead.step)
+        ahead.position.prefetch(level=2)
+        ahead.move_to(ahead.position + builder.mul(lookahead.step, INT(steps)))
 
     return prefetch
 
@@ -87,9 +94,18 @@ class Sums:
 
 
 def sum_by_size(
-    builder: Builder, tile: TileType, rows: Value, vectors: Value, emit: Callable[[Sums], None]
+    builder: Builder,
+    tile: TileType,
+    rows: Value,
+    vectors: Value,
+    emit: Callable[[Sums], None],
+    *,
+    exact_vectors: bool = False,
 ) -> list[Value]:
-    """Emits a loop nest for each size of edge tile, and runs the smallest that covers the real one."""
+    """Emits a loop nest for each size of edge tile, and runs the smallest that covers the real one.
+
+    `exact_vectors` is for a microkernel that must not read the operands of vectors past the real ones.
+    """
     cells = [cgutils.alloca_once(builder, tile.vector) for _ in tile.slots]
     for cell in cells:
         builder.store(tile.vector(None), cell)
@@ -100,7 +116,8 @@ def sum_by_size(
     key = builder.add(builder.mul(rows, INT(tile.vectors)), vectors)
     switch = builder.switch(key, blocks[tile.rows, tile.vectors])
     for r, v in tile.slots:
-        covering = min((size for size in blocks if size[0] > r and size[1] > v), key=lambda s: s[0] * s[1])
+        fitting = [size for size in blocks if size[0] > r and (size[1] == v + 1 if exact_vectors else size[1] > v)]
+        covering = min(fitting, key=lambda size: size[0] * size[1])
         switch.add_case(INT((r + 1) * tile.vectors + v + 1), blocks[covering])
     for size, block in blocks.items():
         builder.position_at_end(block)
@@ -110,7 +127,7 @@ def sum_by_size(
     return [builder.load(cell) for cell in cells]
 
 
-def _trips(sums: Sums, start: Value, count: Value, trip: Callable[[Value, int], None]) -> None:
+def trips(sums: Sums, start: Value, count: Value, trip: Callable[[Value, int], None]) -> None:
     """Covers `count` steps with `trip(first, steps)`, unrolled as far as they go."""
     builder = sums.builder
     stop = builder.add(start, count)
@@ -128,7 +145,7 @@ def each_segment(builder: Builder, walk: Walk) -> Iterator[Segment]:
     size = 8 * len(Segment._fields)
     end = builder.add(walk.segments, builder.mul(walk.segment_count, INT(size)))
     with loop(builder, walk.segments, end, size, pinned=True) as address:
-        yield Segment(*[(Memory.at(builder, address) + field).load() for field in range(len(Segment._fields))])
+        yield Memory.at(builder, address).row(Segment, INT(0))
 
 
 @makes_tile
@@ -158,7 +175,7 @@ def sum_segments(
 
         with each_segment(builder, walk) as segment:
             row.move_to(weights + segment.weight_at)
-            _trips(sums, segment.data_at, builder.mul(segment.taps, walk.depth), trip)
+            trips(sums, segment.data_at, builder.mul(segment.taps, walk.depth), trip)
 
     return sum_by_size(builder, tile, rows, vectors, emit)
 
@@ -188,6 +205,6 @@ def sum_taps(
             for step in range(steps):
                 sums.add_outer_product([w + first + step for w in starts], cells + (offsets + first + step).load())
 
-        _trips(sums, INT(0), count, trip)
+        trips(sums, INT(0), count, trip)
 
     return sum_by_size(builder, tile, rows, vectors, emit)

@@ -1,0 +1,121 @@
+"""The tables that the sliding-rows kernel walks."""
+
+import itertools
+
+import numpy as np
+
+from topi.core.attributes import ceil_div
+from topi.core.workload import Workload
+from topi.kernels.epilogue import Columns, Piece
+from topi.kernels.packing import FilterPacking, Packing
+from topi.kernels.problem import Problem, lay_out_scratch
+from topi.kernels.sliding_rows import Plan, Rows, Vector, sliding_rows
+from topi.runtime.memory import Tables
+from topi.runtime.threads import Job
+from topi.schedules.conv import SlidingRows
+from topi.simd.sliding_products import Step
+
+
+def can_address(workload: Workload, schedule: SlidingRows) -> tuple[bool, bool]:
+    return workload.data_view.step("W") == 1 and not workload.data_view.block("C"), True
+
+
+def plan(problem: Problem, schedule: SlidingRows) -> tuple[Packing, list[Job]]:
+    tables, data, out, lanes = Tables(), problem.data, problem.out, schedule.tile.lanes(problem.dtype)
+    _, height, width = problem.windows
+    # Top to bottom in the input, which is bottom to top in a transposed convolution's kernel.
+    first_tap, top = min(height.phases()[0].taps, key=lambda tap: tap[1])
+    spacing = height.dilation if height.kernel > 1 else 1
+    steps = [
+        Step(
+            channel * data.step("C") + position, (channel * height.kernel + first_tap) * width.kernel + tap, tap * lanes
+        )
+        for channel, (tap, position) in itertools.product(range(problem.group_inputs), width.phases()[0].taps)
+    ]
+    reach = min(step.data_at for step in steps), max(step.data_at for step in steps) + lanes * width.stride - 1
+    rows = _rows(problem, schedule.tile.rows, top, spacing, reach)
+    vectors, columns = _vectors(problem, lanes, tables)
+    channels = problem.groups * problem.group_outputs
+    planes, tile_items = problem.batch * channels, ceil_div(len(rows), schedule.item_tiles)
+    last = {"N": problem.batch, "C": problem.groups * problem.group_inputs, "H": height.size, "W": width.size}
+    offsets, scratch = lay_out_scratch(schedule, buffer_at=schedule.tile.rows * schedule.tile.vector_bytes)
+    table = Plan(
+        planes=planes,
+        item_planes=schedule.item_planes,
+        channels=channels,
+        data_image=data.step("N"),
+        out_image=out.step("N"),
+        data_end=data.start + sum(data.offset(axis, extent - 1) for axis, extent in last.items()) + 1,
+        in_channels=tables.add(
+            data.start + np.arange(channels) // problem.group_outputs * problem.group_inputs * data.step("C")
+        ),
+        out_channels=tables.add(out.start + out.offsets("C", channels)),
+        filter_size=problem.group_inputs * problem.taps,
+        rows=tables.add(rows),
+        row_tiles=len(rows),
+        item_tiles=schedule.item_tiles,
+        tile_items=tile_items,
+        row_offsets=tables.add([row * spacing * out.step("H") for row in range(schedule.tile.rows)]),
+        vectors=tables.add(vectors),
+        columns=tables.add(columns),
+        vector_count=len(vectors),
+        steps=tables.add(steps),
+        step_count=len(steps),
+        data_pitch=spacing * data.step("H"),
+        weight_pitch=-width.kernel if height.transposed else width.kernel,
+        data_ahead=(rows[0].rows * height.stride + height.kernel - 1) * data.step("H"),
+        data_share=ceil_div(rows[-1].rows * height.stride * width.size, len(vectors)) * schedule.prefetch,
+        out_ahead=rows[0].rows * out.step("H"),
+        out_share=ceil_div(rows[-1].rows * width.out_size, len(vectors)) * schedule.prefetch,
+        epilogue=problem.epilogue(schedule, tables),
+        **offsets,
+    )
+    kernel = sliding_rows(problem.tile_type(schedule), height.kernel, height.stride, width.stride)
+    cycles = planes * height.out_size * len(vectors) * (len(steps) * height.kernel / 2 + 4)
+    return FilterPacking(), [
+        Job(kernel, table, tables, ceil_div(planes, schedule.item_planes) * tile_items, cycles, scratch)
+    ]
+
+
+def _rows(problem: Problem, most: int, top: int, spacing: int, reach: tuple[int, int]) -> list[Rows]:
+    """A tile's rows are `spacing` apart, so that under dilation they still share their input rows."""
+    height, pitch = problem.windows[1], problem.data.step("H")
+    tiles = []
+    for start in range(min(spacing, height.out_size)):
+        outputs = range(start, height.out_size, spacing)
+        count = ceil_div(len(outputs), most)
+        for first, end in itertools.pairwise(len(outputs) * index // count for index in range(count + 1)):
+            y = outputs[first] * height.stride + top
+            inputs = range(y, y + ((end - first - 1) * height.stride + height.kernel) * spacing, spacing)
+            inside = {i: row for i, row in enumerate(inputs) if 0 <= row < height.size}
+            lowest, highest = min(inside.values(), default=0), max(inside.values(), default=0)
+            bits, out_at = sum(1 << i for i in inside), outputs[first] * problem.out.step("H")
+            tiles.append(
+                Rows(y * pitch, out_at, end - first, bits, lowest * pitch + reach[0], highest * pitch + reach[1])
+            )
+    return sorted(tiles, key=lambda tile: tile.out_at)
+
+
+def _vectors(problem: Problem, lanes: int, tables: Tables) -> tuple[list[Vector], list[Columns]]:
+    width, step = problem.windows[2], problem.out.step("W")
+    positions = np.add.outer([position for _, position in width.phases()[0].taps], np.arange(lanes) * width.stride)
+    starts = np.arange(0, width.out_size, lanes)
+    if not problem.in_place:
+        starts = np.minimum(starts, max(0, width.out_size - lanes))  # overlapping is cheaper than a partial store
+    lengths = np.minimum(lanes, width.out_size - starts)
+    offsets = tables.add(starts * step)
+    pieces = tables.add([Piece(0, length, start * step) for start, length in zip(starts, lengths, strict=True)])
+    everywhere = tables.add(np.full(positions.shape, -1), f"i{problem.dtype.itemsize}")
+    leftmost, rightmost = int(positions.min()), int(positions.max())
+    vectors, columns = [], []
+    for index, (x, length) in enumerate(zip((starts * width.stride).tolist(), lengths.tolist(), strict=True)):
+        masks = everywhere
+        if x + leftmost < 0 or x + rightmost >= width.size:
+            inside = (positions + x >= 0) & (positions + x < width.size)
+            masks = tables.add(np.where(inside, -1, 0), f"i{problem.dtype.itemsize}")
+        whole = length == lanes and step == 1
+        vectors.append(Vector(x, masks))
+        columns.append(
+            Columns(1, offsets + 8 * index if whole else 0, pieces + 8 * len(Piece._fields) * index, 1, step)
+        )
+    return vectors, columns
