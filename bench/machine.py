@@ -2,6 +2,7 @@
 
 import platform
 import time
+from collections.abc import Callable
 from functools import cache
 from pathlib import Path
 
@@ -24,9 +25,24 @@ def describe() -> str:
     return f"{name} ({effective_cpu()[1]}), target {topi.Target()}"
 
 
-@cache
+_samples: list[float] = []
+
+
+def sample_peak() -> None:
+    """Called between layers, since a shared core may be slow for many seconds on end."""
+    measure = _rate_meter()
+    _samples.append(max(measure() for _ in range(5)))
+
+
 def peak_flops() -> float:
-    """One core's float32 rate on twelve independent multiply-adds that never touch memory."""
+    """One core's best float32 rate so far, on twelve independent multiply-adds that never touch memory."""
+    if not _samples:
+        sample_peak()
+    return max(_samples)
+
+
+@cache
+def _rate_meter() -> Callable[[], float]:
     lanes, chains, steps = topi.Target().vector_bytes // 4, 12, 500_000
     tile = TileType(np.dtype(np.float32), lanes, chains)
 
@@ -37,9 +53,9 @@ def peak_flops() -> float:
             sums = scale_and_add(sums, factor, factor)
         store(sums, elements(tile, values))
 
-    values, best = np.ones(lanes * chains, np.float32), np.inf
-    for _ in range(200):
-        start = time.perf_counter()
+    def measure() -> float:
+        values, start = np.ones(lanes * chains, np.float32), time.perf_counter()
         spin(address(values), steps, 0.5)
-        best = min(best, time.perf_counter() - start)
-    return 2 * lanes * chains * steps / best
+        return 2 * lanes * chains * steps / (time.perf_counter() - start)
+
+    return measure

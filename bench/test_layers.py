@@ -3,12 +3,13 @@
 from threadpoolctl import threadpool_limits
 
 import topi
-from bench import contenders, timing
+from bench import contenders, machine, timing
 from bench.race import race
 from bench.report import Result
 
 
 def test_layer(benchmark, pytestconfig, results, threads, mode, layer):
+    machine.sample_peak()
     topi.set_num_threads(threads)
     ours, implementation = contenders.ours(layer, mode)
     peers = contenders.peers(layer, mode, threads)

@@ -44,7 +44,7 @@ def pixel_lanes(workload: Workload) -> Estimate | None:
     tiles = vector_unit(workload.target).pixel_tiles
     tile = next((tile for tile in tiles if tile.rows >= workload.group_outputs), tiles[-1])
     strided = workload.data_view.step("W") != 1, workload.out_view.step("W") != 1
-    stagings = itertools.product(*[{False, is_strided} for is_strided in strided])
+    stagings = itertools.product({False, strided[0]}, {False, strided[1]})
     estimates = []
     for staging, unfolding in itertools.product(stagings, [(False, False), (False, True), (True, True)]):
         phase = _phase(workload, *staging, *unfolding)

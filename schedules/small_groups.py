@@ -91,4 +91,6 @@ def sliding_rows(workload: Workload) -> Estimate | None:
         prefetch=data_bytes(workload) > 4 * vector_unit(workload.target).l2_bytes,
     )
     planes = max(1, workload.batch) * workload.out_channels
-    return Estimate(schedule, planes * tiles * tile_cycles + staging_cycles(workload, schedule))
+    # Where a load could leave the array, at its first and last corner, it goes lane by lane.
+    corners = 2 * workload.group_outputs * workload.group_inputs * width.kernel * loads * lanes * 3
+    return Estimate(schedule, planes * tiles * tile_cycles + corners + staging_cycles(workload, schedule))

@@ -49,7 +49,7 @@ def _unit(vector_bytes: int, vectors: int, pixel: list[tuple[int, int]], chunk_k
 # and at most one load for each FMA. Keyed by (vector bytes, registers).
 _UNITS = {
     (64, 32): _unit(64, 4, [(1, 8), (2, 6), (4, 4), (6, 4)], 144, 1024),
-    (32, 16): _unit(32, 2, [(1, 8), (2, 6), (4, 3), (6, 2)], 72, 512),
+    (32, 16): _unit(32, 2, [(1, 8), (2, 6), (3, 4), (4, 3), (6, 2)], 72, 512),
     (16, 32): _unit(16, 4, [(1, 8), (2, 8), (4, 4), (8, 3)], 72, 512),
     (16, 16): _unit(16, 2, [(1, 8), (2, 4), (4, 2)], 36, 256),
 }

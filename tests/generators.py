@@ -18,6 +18,16 @@ def data_layouts(space):
     return st.one_of(st.sampled_from(usual), st.sampled_from(usual), layouts("NC" + space, "C"), layouts("NC" + space))
 
 
+# (groups, inputs a group, outputs a group). Each kind of group that shares a vector compiles a kernel.
+DEPTHWISE = st.tuples(st.integers(2, 37), st.just(1), st.sampled_from([1, 1, 2, 3]))
+GROUPED = st.builds(
+    lambda groups, pair: (groups, *pair),
+    st.integers(2, 7),
+    st.sampled_from([(4, 4), (3, 2), (8, 8), (5, 3), (16, 21), (2, 24)]),
+)
+ANY_GROUPS = st.one_of(st.tuples(st.just(1), st.integers(1, 19), st.integers(1, 19)), DEPTHWISE, GROUPED)
+
+
 @st.composite
 def convolutions(draw, rank=2, transposed=False, channels=None, dtypes=("float32", "float64")):
     """`channels` draws (groups, inputs a group, outputs a group)."""

@@ -7,9 +7,9 @@ from hypothesis import strategies as st
 
 import topi
 from tests.cases import Case, assert_same, integers
-from tests.generators import convolutions
+from tests.generators import ANY_GROUPS, convolutions
 from topi.nn.direct import run_direct
-from topi.schedules import ChannelLanes, PixelLanes, Tile
+from topi.schedules import ChannelLanes, GroupLanes, PixelLanes, SlidingRows, Tile
 from topi.schedules.tiles import vector_unit
 
 GEOMETRY = {"strides": (2, 1), "padding": (1, 0, 2, 3), "dilation": (1, 2)}
@@ -75,10 +75,34 @@ def test_pixel_lanes_at_the_edges_of_the_tile(tile):
             assert_same(out, topi.testing.conv(data, kernel, padding=(0, 1)))
 
 
+@pytest.mark.parametrize("tile", [unit.channel_tile for unit in UNITS], ids=str)
+@pytest.mark.parametrize("each", [1, 4])
+def test_group_lanes_at_the_edges_of_the_tile(tile, each):
+    lanes = tile.lanes(np.dtype("f4"))
+    for width in around(tile.rows):
+        for groups in {*around(lanes * tile.vectors // each), *around(lanes // each)} - set(range(lanes // each)):
+            data, kernel = integers((1, 2, width, groups * each)), integers((2, 3, each, groups * each))
+            out = topi.nn.group_conv2d_nhwc(
+                data, kernel, 1, (0, 1), 1, groups, schedule=GroupLanes(tile, item_panels=2)
+            )
+            assert_same(out, topi.testing.conv(data, kernel, padding=(0, 1), groups=groups, data_layout="NHWC"))
+
+
+@pytest.mark.parametrize("vector_bytes", [16, 32, 64])
+@pytest.mark.parametrize(("stride", "kernel_rows"), [(1, 7), (2, 3)])
+def test_sliding_rows_at_the_edges_of_the_tile(vector_bytes, stride, kernel_rows):
+    schedule = SlidingRows(Tile(8, 1, vector_bytes), item_planes=2, item_tiles=1, prefetch=True)
+    for height in around(8 * stride):
+        for width in around(vector_bytes // 4 * stride):
+            data, kernel = integers((2, 3, height, width)), integers((3, 1, kernel_rows, 5))
+            out = topi.nn.depthwise_conv2d_nchw(data, kernel, stride, "SAME_UPPER", 1, schedule=schedule)
+            assert_same(out, topi.testing.conv(data, kernel, strides=stride, padding="SAME", groups=3))
+
+
 def any_schedules():
     unit, small, flag = vector_unit(topi.Target()), st.integers(1, 20), st.booleans()
     return st.one_of(
-        st.builds(ChannelLanes, st.just(unit.channel_tile), flag, flag, flag, small, small, small, small, flag),
+        st.builds(ChannelLanes, st.just(unit.channel_tile), flag, flag, flag, small, small, small, flag, small),
         st.builds(PixelLanes, st.sampled_from(unit.pixel_tiles), flag, flag, small, small, small, flag, flag),
     )
 
@@ -92,7 +116,7 @@ def check_schedule(case, schedule):
 
 
 @settings(max_examples=400)
-@given(convolutions(dtypes=["float32"]), any_schedules())
+@given(st.booleans().flatmap(lambda transposed: convolutions(2, transposed, ANY_GROUPS, ["float32"])), any_schedules())
 def test_any_schedule_gives_the_same_sums(case, schedule):
     check_schedule(case, schedule)
 
@@ -105,5 +129,9 @@ def test_schedules_that_do_not_fit():
     data, kernel = np.ones((1, 64, 200, 200), "f4"), np.ones((2, 64, 3, 3), "f4")
     with pytest.raises(ValueError, match=r"^conv2d_nchw: .*bytes of scratch"):
         topi.nn.conv2d_nchw(data, kernel, 1, 0, 1, schedule=PixelLanes(Tile(6, 2, 32), band_height=200))
+    with pytest.raises(ValueError, match="GroupLanes does not apply"):
+        topi.nn.conv2d_nchw(data, kernel, 1, 0, 1, schedule=GroupLanes(Tile(6, 2, 32)))
+    with pytest.raises(ValueError, match="SlidingRows does not apply: a stride is above 2"):
+        topi.nn.conv2d_nchw(data, kernel, 3, 0, 1, schedule=SlidingRows(Tile(8, 1, 32)))
     with pytest.raises(TypeError, match="schedule must be"):
         topi.nn.conv2d_nchw(data, kernel, 1, 0, 1, schedule="fast")

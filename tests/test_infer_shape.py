@@ -3,7 +3,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import topi
-from tests.generators import convolutions
+from tests.generators import ANY_GROUPS, convolutions
 
 
 @pytest.mark.parametrize(
@@ -28,7 +28,7 @@ def test_known_shapes(data, weight, attrs, expected):
     assert topi.infer_shape("conv2d", data, weight, **attrs) == expected
 
 
-@given(convolutions(), st.data())
+@given(st.tuples(st.integers(1, 3), st.booleans()).flatmap(lambda kind: convolutions(*kind, ANY_GROUPS)), st.data())
 def test_hiding_an_extent_never_changes_the_others(case, draws):
     (data, weight, _), attrs = case.arguments()
     known = case.expected().shape

@@ -121,6 +121,11 @@ FENCED_CASES = [
     {"inputs": 23, "size": (17, 19), "attrs": {"padding": 1}},
     {"inputs": 23, "size": (17, 19), "kernel": (1, 1), "attrs": {}},
     {"inputs": 16, "outputs": 32, "size": (17, 19), "kernel": (1, 1), "attrs": {"strides": 2}},
+    {"inputs": 21, "outputs": 21, "size": (17, 19), "attrs": {"padding": 2, "groups": 21}},
+    {"inputs": 21, "outputs": 42, "size": (7, 5), "attrs": {"padding": 1, "groups": 21, "strides": 2}},
+    {"inputs": 20, "outputs": 20, "attrs": {"groups": 5}},
+    {"inputs": 24, "outputs": 24, "attrs": {"groups": 3, "strides": 2}, "transposed": True},
+    {"inputs": 9, "outputs": 9, "attrs": {"groups": 9}, "transposed": True},
 ]
 
 

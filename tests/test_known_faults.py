@@ -64,3 +64,69 @@ def test_empty_batch(any_target):
         target=any_target,
     )
     assert (out.shape, out.dtype) == ((0, 28, 28, 32), np.float32)
+
+
+def in_every_layout(op, data, weight, **attrs):
+    """The channels-first results of every implementation in the three main layouts."""
+    for layout in ("NCHW", "NHWC", "NCHW8c"):
+        kernel_layout, blocked = "IOHW" if "transpose" in op else "OIHW", topi.layout_transform(data, "NCHW", layout)
+        attrs |= {
+            "data_layout": layout,
+            "kernel_layout": kernel_layout,
+            "out_layout": "NCHW",
+            "sizes": {"C": data.shape[1]},
+        }
+        for row in topi.explain(op, blocked, weight, **attrs):
+            if row.applies:
+                yield getattr(topi, op)(blocked, weight, **attrs, implementation=row.name)
+
+
+def test_no_groups_input_is_lost(any_target):
+    data, weight = floats([0, 0, 0, 1]).reshape(1, 4, 1, 1), np.ones((16, 2, 1, 1), "f4")
+    assert {tuple(out.flat) for out in in_every_layout("conv2d", data, weight, groups=2, target=any_target)} == {
+        (0,) * 8 + (1,) * 8
+    }
+
+
+def test_a_channel_multiplier_is_not_skipped(any_target):
+    data, weight = floats([1, 2]).repeat(9).reshape(1, 2, 3, 3), np.ones((32, 1, 3, 3), "f4")
+    assert {tuple(out.flat) for out in in_every_layout("conv2d", data, weight, groups=2, target=any_target)} == {
+        (9,) * 16 + (18,) * 16
+    }
+
+
+@pytest.mark.parametrize(
+    ("data", "weight", "attrs", "expected"),
+    [
+        ([[[[2]], [[3]]]], [[[[5]]], [[[7]]]], {"groups": 2}, [[[[10]], [[21]]]]),
+        (
+            [[[[1, 2], [3, 4]]]],
+            np.ones((1, 1, 3, 3)),
+            {"strides": 2, "padding": 1, "output_padding": 1},
+            [[[[1, 3, 2, 2], [4, 10, 6, 6], [3, 7, 4, 4], [3, 7, 4, 4]]]],
+        ),
+        ([[[[2, 3], [4, 5]]]], np.arange(2, 11).reshape(1, 1, 3, 3), {"padding": "SAME"}, [[[[49, 63], [91, 105]]]]),
+    ],
+    ids=["grouped weight", "output_padding is computed", "SAME"],
+)
+def test_transposed_values(any_target, data, weight, attrs, expected):
+    for out in in_every_layout("conv2d_transpose", floats(data), floats(weight), **attrs, target=any_target):
+        assert out.tolist() == expected
+
+
+def test_transposed_stride_with_dilation(any_target):
+    data, weight = integers((1, 1, 50, 50)), integers((1, 3, 3, 5))
+    attrs = {"strides": (2, 1), "dilation": (3, 1), "padding": (4, 2)}
+    for out in in_every_layout("conv2d_transpose", data, weight, **attrs, target=any_target):
+        assert out.shape == (1, 3, 97, 50)
+        assert_same(out, topi.testing.conv_transpose(data, weight, **attrs))
+
+
+def test_no_saturation_at_16_bits(any_target):
+    data, weight = np.full((1, 2, 1, 1), 255, np.uint8), np.full((1, 2, 1, 1), 127, np.int8)
+    assert topi.conv2d(data, weight, target=any_target).item() == 64770
+
+
+def test_no_silent_integer_wrap(any_target):
+    out = topi.conv2d(np.full((1, 1, 3, 3), 60000, np.uint16), np.ones((1, 1, 3, 3), np.uint16), target=any_target)
+    assert (out.dtype, out.item()) == (np.int64, 540000)

@@ -7,9 +7,14 @@ import topi
 from tests.cases import Case, assert_same
 
 SAMPLES = [
-    Case(inputs=inputs, outputs=outputs, kernel=kernel, attrs={"data_layout": layout, "padding": "SAME"})
+    Case(
+        inputs=inputs,
+        outputs=outputs,
+        kernel=kernel,
+        attrs={"data_layout": layout, "padding": "SAME", "groups": groups},
+    )
     for layout in ("NCHW", "NHWC", "NCHW8c", "HWCN")
-    for inputs, outputs, kernel in [(3, 5, (3, 4)), (21, 19, (1, 1))]
+    for inputs, outputs, kernel, groups in [(3, 5, (3, 4), 1), (21, 19, (1, 1), 1), (21, 21, (3, 4), 21)]
 ]
 
 
@@ -36,7 +41,8 @@ def chosen(target, layout, inputs, outputs, size, kernel, batch=1):
         ("x86-avx2", "NCHW", (64, 256, 56, 1), "conv2d_nchw_1x1.x86"),
         ("x86-avx2", "NCHW", (512, 512, 7, 3), "conv2d_nchw_via_nhwc.x86"),
         ("x86-avx2", "NHWC", (3, 64, 224, 7), "conv2d_stem.x86"),
-        ("x86-avx2", "NHWC", (1, 1, 512, 5), "conv2d_few_channels.generic"),
+        ("x86-avx2", "NHWC", (1, 1, 512, 5), "conv2d_few_channels_sliding.generic"),
+        ("x86-avx2", "NCHW", (3, 4, 224, 7), "conv2d_few_channels.generic"),
         ("arm-neon", "NHWC", (64, 64, 56, 3), "conv2d_nhwc_spatial_pack.arm_cpu"),
         ("generic", "HWCN", (64, 64, 14, 3), "conv2d_hwcn.generic"),
     ],

@@ -111,6 +111,8 @@ def _read_filter(attrs: ConvAttributes, shape: PartialShape, in_channels: int | 
         # The groups divide I in a convolution's weight, and O in a transposed one's.
         in_share, out_share = (1, groups) if attrs.transposed else (groups, 1)
         has = f"the data has {in_channels} channels" + (f" in {groups} groups" if in_share > 1 else "")
+        if 1 < in_share == in_channels == room["O"] and room["I"] and not attrs.channels:
+            has += f"; if I is a depthwise multiplier, declare channels={groups * room['I']}"
         partial_in = "C" in sizes or "I" in sizes
         inputs = settle("I", in_channels and in_channels // in_share, has, partial_in)
         if "I" in sizes:

@@ -16,7 +16,7 @@ from topi.kernels import channel_lanes_plan, group_lanes_plan, pixel_lanes_plan,
 from topi.kernels.packing import Packing
 from topi.kernels.problem import SPACE, Problem
 from topi.kernels.relayout import Margin, Relayout, physical_shape
-from topi.runtime.memory import scratch
+from topi.runtime.memory import CACHE_LINE, scratch
 from topi.runtime.threads import Job
 from topi.schedules.conv import ChannelLanes, GroupLanes, PixelLanes, Schedule, SlidingRows
 
@@ -45,17 +45,25 @@ def _only_channels_blocked(view: View) -> bool:
     return all(digit.place == 1 or digit.axis == "C" for digit in view.digits)
 
 
-class _Stage(NamedTuple):
-    """A dense array in the calling thread's scratch."""
+class _Stage:
+    """Images in the calling thread's scratch."""
 
-    purpose: str
-    shape: tuple[int, ...]
-    dtype: np.dtype
+    def __init__(self, purpose: str, layout: Layout, extents: dict[str, int], dtype: np.dtype) -> None:
+        shape = list(physical_shape(layout, extents))
+        # Planes or pixels a multiple of 1 KB apart would crowd into a few sets of the cache.
+        split = len(shape) - 1 if layout.primal_axes[-1] == "C" else 2
+        count, size = math.prod(shape[:split]), math.prod(shape[split:])
+        if size * dtype.itemsize % 1024 == 0 and count * CACHE_LINE <= _STAGE_BYTES:
+            size += CACHE_LINE // dtype.itemsize
+        strides = [
+            math.prod(shape[at + 1 : split]) * size if at < split else math.prod(shape[at + 1 :])
+            for at in range(len(shape))
+        ]
+        self.view = View.of(layout, shape, strides)
+        self._purpose, self._cells, self._dtype = purpose, count * size, dtype
 
     def borrow(self) -> Array:
-        return np.ndarray(
-            self.shape, self.dtype, scratch.get(self.purpose, math.prod(self.shape) * self.dtype.itemsize)
-        )
+        return np.ndarray(self._cells, self._dtype, scratch.get(self._purpose, self._cells * self._dtype.itemsize))
 
 
 class _Pass:
@@ -78,13 +86,13 @@ class _Pass:
                     origin[axis], staged[axis] = window.margins()[0], window.padded()
             source, windows = data, tuple(staged.values())
             room = {**extents, **{axis: staged[axis].size for axis in workload.space}}
-            self._data_stage = _Stage("data", physical_shape(layout, room), workload.dtype)
-            data = View.of(layout, self._data_stage.shape)
+            self._data_stage = _Stage("data", layout, room, workload.dtype)
+            data = self._data_stage.view
             self._load_data = Relayout(source, data.moved(origin), extents, target)
         if stage_out:
             extents = {**workload.out_extents, "N": images}
-            self._out_stage = _Stage("out", physical_shape(layout, extents), workload.dtype)
-            out = View.of(layout, self._out_stage.shape)
+            self._out_stage = _Stage("out", layout, extents, workload.dtype)
+            out = self._out_stage.view
             self._load_residual = Relayout(workload.out_view, out, extents, target)
             self._store = Relayout(out, workload.out_view, extents, target)
         channels = workload.groups, workload.group_inputs, workload.group_outputs

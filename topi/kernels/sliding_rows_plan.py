@@ -104,7 +104,9 @@ def _vectors(problem: Problem, lanes: int, tables: Tables) -> tuple[list[Vector]
         starts = np.minimum(starts, max(0, width.out_size - lanes))  # overlapping is cheaper than a partial store
     lengths = np.minimum(lanes, width.out_size - starts)
     offsets = tables.add(starts * step)
-    pieces = tables.add([Piece(0, length, start * step) for start, length in zip(starts, lengths, strict=True)])
+    pieces = tables.add(
+        [Piece(0, int(length), int(start) * step) for start, length in zip(starts, lengths, strict=True)]
+    )
     everywhere = tables.add(np.full(positions.shape, -1), f"i{problem.dtype.itemsize}")
     leftmost, rightmost = int(positions.min()), int(positions.max())
     vectors, columns = [], []

@@ -1,8 +1,4 @@
-"""Direct calls for plain 2-d convolution.
-
-`stride`, `padding`, `dilation` and `out_dtype` are those of `topi.conv2d`, except that a bare "SAME"
-is refused where TOPI's meaning differs from TensorFlow's. `schedule` replaces the cost model's choice.
-"""
+"""Direct calls for plain 2-d convolution."""
 
 from collections.abc import Mapping
 

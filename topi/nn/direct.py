@@ -5,8 +5,8 @@ from typing import Any
 from numpy.typing import ArrayLike
 
 from topi.core.arrays import Array, as_array
-from topi.core.conv_attributes import conv_attributes
-from topi.core.errors import Checking
+from topi.core.conv_attributes import ConvAttributes, conv_attributes
+from topi.core.errors import Checking, ShapeError
 from topi.core.layout import Layout
 from topi.core.target import Target, check_runnable
 from topi.core.workload import Workload, conv_workload
@@ -25,12 +25,15 @@ def run_direct(
     out_dtype: Any,
     schedule: Schedule | None,
     op: str = "conv2d",
+    depthwise: bool = False,
     **attrs: Any,
 ) -> Array:
     with Checking(name):
         attrs.update(strides=stride, padding=padding, dilation=dilation, out_dtype=out_dtype)
         checked, target = conv_attributes(op, **attrs), Target()
         data, kernel = as_array("data", data), as_array("kernel", kernel)
+        if depthwise:
+            checked = _one_group_a_channel(checked, data, kernel)
         workload = conv_workload(checked, data.shape, data.dtype, kernel.shape, kernel.dtype, target, False)
         check_runnable(target)
         if checked.padding == "SAME":
@@ -45,6 +48,21 @@ def run_direct(
 def channel_blocks(name: str, layout: str | Layout, out_layout: str | Layout) -> tuple[int, int]:
     with Checking(name):
         return Layout(layout).factor_of("C"), Layout(out_layout).factor_of("C")
+
+
+def _one_group_a_channel(attrs: ConvAttributes, data: Array, kernel: Array) -> ConvAttributes:
+    """A plain kernel is (channels, multiplier) in O and I; a blocked one has the output channels in O."""
+    sizes = {axis: size for axis, size in attrs.sizes if axis == "C"}
+    groups = max(1, attrs.data_layout.logical_shape(data.shape, sizes)["C"] or 0)
+    if attrs.kernel_layout.subordinate_axes:
+        return attrs._replace(groups=groups)
+    extents = attrs.kernel_layout.logical_shape(kernel.shape)
+    if extents["O"] != groups:
+        raise ShapeError(
+            f"kernel {kernel.shape} in layout {attrs.kernel_layout} must have the data's {groups} channels "
+            f"as O and the channel multiplier as I, but has O = {extents['O']}"
+        )
+    return attrs._replace(groups=groups, channels=groups * (extents["I"] or 1))
 
 
 def _check_same_is_unambiguous(workload: Workload) -> None:

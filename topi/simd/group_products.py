@@ -4,7 +4,7 @@ from functools import cache
 from typing import Any
 
 from topi.simd.emit import Builder, Cursor, Memory, Value, shuffle, splat
-from topi.simd.products import Lookahead, Sums, Walk, each_segment, sum_by_size, trips
+from topi.simd.products import UNROLL, Lookahead, Sums, Walk, each_segment, sum_by_size, trips
 from topi.simd.tile import Offsets, makes_tile
 from topi.simd.types import INT, TileType
 
@@ -67,4 +67,7 @@ def _add_broadcasts(sums: Sums, starts: list[Memory], at: Value, weights: Memory
                     sums.add_product(row, vector, splat(sums.builder, channel, lanes), factor)
         cursor.move_to(cursor.position + steps * width)
 
-    trips(sums, at, INT(inputs), trip)
+    if inputs <= 2 * UNROLL and sums.unroll > 1:
+        trip(at, inputs)  # a loop of two trips costs a tenth of the time
+    else:
+        trips(sums, at, INT(inputs), trip)
