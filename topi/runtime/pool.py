@@ -21,6 +21,8 @@ from topi.simd.system import (
     atomic_replace,
     atomic_swap,
     call_compiled,
+    current_cpu,
+    leave_cpu,
     relax,
     release,
 )
@@ -52,6 +54,7 @@ class Posting(NamedTuple):
     scratch: Address
     scratch_bytes: int
     threads: int
+    caller_cpu: int
 
 
 @helper
@@ -120,7 +123,7 @@ def launcher() -> Callable[..., None]:
         write(call, 0, Call(plan, operands[0], operands[1], operands[2], operands[3], operands[4]))
         scratch = call + CACHE_LINE
         if threads > 1 and atomic_replace(seat_of(board, 0) + STATE, IDLE, RUNNING):
-            _run_shared(board, Posting(kernel, call, scratch, scratch_bytes, threads), items)
+            _run_shared(board, Posting(kernel, call, scratch, scratch_bytes, threads, current_cpu()), items)
             atomic_swap(seat_of(board, 0) + STATE, IDLE)
         else:
             words(scratch)[0] = -1
@@ -136,6 +139,9 @@ def worker() -> Callable[..., None]:
         state, spins = seat_of(board, thread) + STATE, 0
         while atomic_load(state) >= 0:  # always; Numba needs to see a way out
             if atomic_load(state) == POSTED and atomic_replace(state, POSTED, RUNNING):
+                # Linux may wake a worker on its caller's CPU, and keep both there while another is idle.
+                if 0 <= read(Posting, board, 0).caller_cpu == current_cpu():
+                    leave_cpu(current_cpu())
                 _take_items(board, thread)
                 atomic_swap(state, IDLE)
                 spins = 0

@@ -1,9 +1,11 @@
 """Atomics, locks and indirect calls: what the thread pool needs below Python."""
 
 import platform
+import sys
 
 from llvmlite import ir
 from numba import types
+from numba.core import cgutils
 
 from topi.simd.emit import BYTES, I32, Builder, Memory, Value, call, primitive
 from topi.simd.types import INT
@@ -40,6 +42,28 @@ def relax(builder: Builder) -> None:
         call(builder, "llvm.x86.sse2.pause", ir.VoidType(), [])
     elif machine in ("aarch64", "arm64"):
         call(builder, "llvm.aarch64.isb", ir.VoidType(), [I32(15)])
+
+
+@primitive(types.int64)
+def current_cpu(builder: Builder) -> Value:
+    """-1 where the system does not say."""
+    return builder.sext(call(builder, "sched_getcpu", I32, []), INT) if sys.platform == "linux" else INT(-1)
+
+
+@primitive()
+def leave_cpu(builder: Builder, cpu: Value) -> None:
+    """Moves this thread to another of its CPUs, and leaves its affinity as it was. Nothing happens if it cannot."""
+    if sys.platform != "linux":
+        return
+    mask_type = ir.IntType(1024)  # glibc's cpu_set_t
+    cell = cgutils.alloca_once(builder, mask_type)
+    arguments = [I32(0), INT(mask_type.width // 8), builder.bitcast(cell, BYTES)]
+    with builder.if_then(builder.icmp_signed("==", call(builder, "sched_getaffinity", I32, arguments), I32(0))):
+        allowed = builder.load(cell)
+        others = builder.and_(allowed, builder.not_(builder.shl(mask_type(1), builder.zext(cpu, mask_type))))
+        for mask in (others, allowed):
+            builder.store(mask, cell)
+            call(builder, "sched_setaffinity", I32, arguments)
 
 
 @primitive()
