@@ -12,7 +12,7 @@ import scipy.signal
 import topi
 from bench.layers import Layer
 
-MODES = ("nhwc", "nchwc", "nchw", "oneshot")
+MODES = ("nhwc", "nchwc", "nchw", "oneshot", "int8")
 # Operations for each cell read or written, below which a layer counts as memory-bound.
 MEMORY_BOUND = 16
 
@@ -97,35 +97,50 @@ def _torch(layer: Layer, threads: int, channels_last: bool) -> list[Contender]:
 
 
 def _onnxruntime(layer: Layer, threads: int) -> Contender:
+    data, weight, bias = layer.operands()
+    return Contender(
+        "ORT", onnx_runner(layer, "ConvTranspose" if layer.transposed else "Conv", data, [weight, bias], threads)
+    )
+
+
+def onnx_runner(
+    layer: Layer, kind: str, data: np.ndarray, constants: list[np.ndarray], threads: int, channels_last: bool = False
+) -> Callable[[], Any]:
+    """A session of one node. Around a `channels_last` one, ONNX Runtime cancels the transposes against its own."""
     os.environ["ORT_DISABLE_TELEMETRY"] = "1"
     import onnxruntime
-    from onnx import TensorProto, helper, numpy_helper
+    from onnx import helper, numpy_helper
 
     onnxruntime.disable_telemetry_events()
-    data, weight, bias = layer.operands()
     strides, padding, dilation, groups = layer.attrs.values()
-    kind = "ConvTranspose" if layer.transposed else "Conv"
-    node = helper.make_node(
-        kind, ["x", "w", "b"], ["y"], strides=strides, pads=padding * 2, dilations=dilation, group=groups
-    )
+    tensors = [numpy_helper.from_array(array, f"c{index}") for index, array in enumerate(constants)]
+    source, result = ("planar_x", "planar_y") if channels_last else ("x", "y")
+    inputs = [source, *[tensor.name for tensor in tensors]]
+    nodes = [
+        helper.make_node(kind, inputs, [result], strides=strides, pads=padding * 2, dilations=dilation, group=groups)
+    ]
+    if channels_last:
+        nodes.insert(0, helper.make_node("Transpose", ["x"], [source], perm=[0, 3, 1, 2]))
+        nodes.append(helper.make_node("Transpose", [result], ["y"], perm=[0, 2, 3, 1]))
+    element = helper.np_dtype_to_tensor_dtype(data.dtype)
     x, y = (
-        helper.make_tensor_value_info(*pair)
-        for pair in [("x", TensorProto.FLOAT, data.shape), ("y", TensorProto.FLOAT, layer.out_shape)]
+        helper.make_tensor_value_info("x", element, data.shape),
+        helper.make_tensor_value_info("y", element, [None] * data.ndim),
     )
-    constants = [numpy_helper.from_array(weight, "w"), numpy_helper.from_array(bias, "b")]
-    graph = helper.make_graph([node], "layer", [x], [y], constants)
-    model = helper.make_model(graph, opset_imports=[helper.make_opsetid("", 17)], ir_version=8)
+    model = helper.make_model(
+        helper.make_graph(nodes, "layer", [x], [y], tensors), opset_imports=[helper.make_opsetid("", 17)], ir_version=8
+    )
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = threads
     session = onnxruntime.InferenceSession(model.SerializeToString(), options, providers=["CPUExecutionProvider"])
     feeds = {"x": data}
-    return Contender("ORT", lambda: session.run(["y"], feeds)[0])
+    return lambda: session.run(["y"], feeds)[0]
 
 
-def plain_copy(layer: Layer) -> list[Contender]:
+def plain_copy(layer: Layer, dtype: type) -> list[Contender]:
     """For a memory-bound layer: one thread's copy that reads and writes as many bytes in all."""
     cells = math.prod(layer.data_shape) + math.prod(layer.out_shape)
-    return [Contender("copy", np.ones(cells // 2, np.float32).copy)] if layer.flops < MEMORY_BOUND * cells else []
+    return [Contender("copy", np.ones(cells // 2, dtype).copy)] if layer.flops < MEMORY_BOUND * cells else []
 
 
 def numpy_and_scipy(layer: Layer) -> list[Contender]:

@@ -10,12 +10,13 @@ import numba
 import numpy as np
 
 import topi
-from topi.core.target import effective_cpu
+from topi.core.encoding import DOT_OPERANDS
+from topi.core.target import INSTRUCTION_SETS, effective_cpu
 from topi.runtime.memory import address
-from topi.simd.arithmetic import scale_and_add
 from topi.simd.memory import elements
-from topi.simd.tile import load, store
-from topi.simd.types import TileType
+from topi.simd.peak import repeated_products
+from topi.simd.tile import store
+from topi.simd.types import Multiplier, TileType
 
 
 def describe() -> str:
@@ -25,37 +26,36 @@ def describe() -> str:
     return f"{name} ({effective_cpu()[1]}), target {topi.Target()}"
 
 
-_samples: list[float] = []
+_best = {False: 0.0, True: 0.0}
 
 
 def sample_peak() -> None:
     """Called between layers, since a shared core may be slow for many seconds on end."""
-    measure = _rate_meter()
-    _samples.append(max(measure() for _ in range(5)))
+    for int8, rate in _best.items():
+        _best[int8] = max(rate, *[_rate_meter(int8)() for _ in range(4)])
 
 
-def peak_flops() -> float:
-    """One core's best float32 rate so far, on twelve independent multiply-adds that never touch memory."""
-    if not _samples:
+def peak_rate(int8: bool) -> float:
+    """One core's most operations a second so far, on twelve independent sums that never touch memory."""
+    if not _best[int8]:
         sample_peak()
-    return max(_samples)
+    return _best[int8]
 
 
 @cache
-def _rate_meter() -> Callable[[], float]:
-    lanes, chains, steps = topi.Target().vector_bytes // 4, 12, 500_000
-    tile = TileType(np.dtype(np.float32), lanes, chains)
+def _rate_meter(int8: bool) -> Callable[[], float]:
+    isa, chains, steps = INSTRUCTION_SETS[topi.Target().name], 12, 500_000
+    lanes, dtype = isa.vector_bytes // 4, np.dtype(np.int32 if int8 else np.float32)
+    tile, products = TileType(dtype, lanes, chains), 4 // DOT_OPERANDS[isa.dot][0].itemsize if int8 else 1
+    accumulate = repeated_products(Multiplier(isa.dot, lanes) if int8 else Multiplier())
 
     @numba.njit
-    def spin(values: int, steps: int, factor: float) -> None:
-        sums = load(tile, elements(tile, values))
-        for _ in range(steps):
-            sums = scale_and_add(sums, factor, factor)
-        store(sums, elements(tile, values))
+    def spin(values: int, steps: int) -> None:
+        store(accumulate(tile, elements(tile, values), steps), elements(tile, values))
 
     def measure() -> float:
-        values, start = np.ones(lanes * chains, np.float32), time.perf_counter()
-        spin(address(values), steps, 0.5)
-        return 2 * lanes * chains * steps / (time.perf_counter() - start)
+        values, start = np.zeros(lanes * chains, dtype), time.perf_counter()
+        spin(address(values), steps)
+        return 2 * lanes * products * chains * steps / (time.perf_counter() - start)
 
     return measure

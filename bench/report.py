@@ -21,6 +21,9 @@ GOALS = {
     ("resnet50", "nchwc"): Goal(0.95, 0.75),
     ("resnet50", "nchw"): Goal(1.0, 0.75),
     ("resnet50", "oneshot"): Goal(1.0, 0.6),
+    ("resnet50", "int8"): Goal(1.1, 0.85),
+    ("depthwise", "int8"): Goal(1.2, 0),
+    ("grouped", "int8"): Goal(1.3, 0),
     **{
         (suite, mode): Goal(mean, worst)
         for suite, mean, worst in [
@@ -51,7 +54,7 @@ class Result(NamedTuple):
 
     @property
     def share_of_peak(self) -> float:
-        return self.layer.flops / self.ours / self.threads / machine.peak_flops()
+        return self.layer.flops / self.ours / self.threads / machine.peak_rate(int8=self.mode == "int8")
 
 
 class Table(NamedTuple):
@@ -110,5 +113,6 @@ def lines(results: list[Result]) -> Iterator[str]:
     for table in tables(results):
         yield from table.rows()
         yield ""
-    yield f"{machine.describe()}; measured peak {machine.peak_flops() / 1e9:.0f} GFLOP/s a core"
+    floats, integers = (machine.peak_rate(int8) / 1e9 for int8 in (False, True))
+    yield f"{machine.describe()}; a core's measured peak: {floats:.0f} GFLOP/s, {integers:.0f} GOP/s exact int8"
     yield from (table.summary() for table in tables(results))

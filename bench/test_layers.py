@@ -1,9 +1,11 @@
 """Every layer of the chosen suites, beside its peers."""
 
+import numpy as np
+import pytest
 from threadpoolctl import threadpool_limits
 
 import topi
-from bench import contenders, machine, timing
+from bench import contenders, machine, quantized, timing
 from bench.race import race
 from bench.report import Result
 
@@ -11,15 +13,16 @@ from bench.report import Result
 def test_layer(benchmark, pytestconfig, results, threads, mode, layer):
     machine.sample_peak()
     topi.set_num_threads(threads)
-    ours, implementation = contenders.ours(layer, mode)
-    peers = contenders.peers(layer, mode, threads)
-    others = contenders.numpy_and_scipy(layer) if pytestconfig.getoption("baselines") else []
-    copies = contenders.plain_copy(layer)
+    field = quantized if mode == "int8" else contenders
+    if mode == "int8" and layer.op != "conv2d":
+        pytest.skip("the peers have no quantised form of this operator")
+    (ours, implementation), peers = field.ours(layer, mode), field.peers(layer, mode, threads)
+    baselines = contenders.numpy_and_scipy(layer) if pytestconfig.getoption("baselines") and mode != "int8" else []
+    others = baselines + contenders.plain_copy(layer, np.uint8 if mode == "int8" else np.float32)
     benchmark.group = f"{layer.suite} {mode} {threads}"
     with threadpool_limits(threads, "blas"):
-        for contender in [ours, *peers, *others]:
-            timing.checked_error(layer, contender)
-        others += copies
+        for contender in [ours, *peers, *baselines]:
+            (quantized.check if mode == "int8" else timing.checked_error)(layer, contender)
         seconds, medians = race(benchmark, ours.run, peers + others, threads, pytestconfig.getoption("rounds"))
     peer_times, other_times = ({rival.name: medians[rival.name] for rival in group} for group in (peers, others))
     results.append(Result(layer, mode, threads, implementation, seconds, peer_times, other_times))

@@ -43,6 +43,8 @@ def pixel_lanes(workload: Workload) -> Estimate | None:
     """The cheapest schedule, or None if not even one tile's input fits in the scratch."""
     tiles = vector_unit(workload.target).pixel_tiles
     tile = next((tile for tile in tiles if tile.rows >= workload.group_outputs), tiles[-1])
+    if PixelLanes(tile).objection(workload):
+        return None
     strided = workload.data_view.step("W") != 1, workload.out_view.step("W") != 1
     stagings = itertools.product({False, strided[0]}, {False, strided[1]})
     estimates = []

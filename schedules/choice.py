@@ -11,7 +11,7 @@ FEW_OUTPUTS = 8
 
 
 def is_stem(workload: Workload) -> bool:
-    return workload.in_channels <= STEM_CHANNELS and workload.kernel_size[-1] > 1
+    return workload.in_channels <= STEM_CHANNELS and workload.windows[2].kernel > 1
 
 
 def has_few_channels(workload: Workload) -> bool:

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, fields
 
 from topi.core.attributes import integer
+from topi.core.encoding import Encoding, encoding_of
 from topi.core.workload import Workload
 from topi.schedules.tiles import Tile
 
@@ -31,7 +32,12 @@ class Schedule:
 
     def objection(self, workload: Workload) -> str | None:
         """Why this schedule cannot run the workload, if it cannot."""
+        if workload.eight_bit or workload.requantizes or not workload.space:
+            return "8-bit operands, and dense layers, need lanes along the channels"
         return None
+
+    def encoding(self, workload: Workload) -> Encoding:
+        return encoding_of(workload)
 
 
 @dataclass(frozen=True)
@@ -48,6 +54,9 @@ class PixelRows(Schedule):
     def pads(self) -> bool:
         return self.pad
 
+    def objection(self, workload: Workload) -> str | None:
+        return None
+
 
 @dataclass(frozen=True)
 class ChannelLanes(PixelRows):
@@ -60,12 +69,16 @@ class ChannelLanes(PixelRows):
 class GroupLanes(PixelRows):
     """Lanes are the output channels of one or more whole groups."""
 
+    def encoding(self, workload: Workload) -> Encoding:
+        return encoding_of(workload, whole_words=False)
+
     def objection(self, workload: Workload) -> str | None:
-        lanes, outputs, inputs = self.tile.lanes(workload.dtype), workload.group_outputs, workload.group_inputs
+        lanes, outputs = self.tile.lanes(workload.dtype), workload.group_outputs
+        inputs = workload.group_inputs // self.encoding(workload).pack
         if lanes % outputs or workload.out_channels < lanes:
             return f"groups of {outputs} out of {workload.out_channels} output channels do not fill {lanes} lanes"
         if inputs > (4 * lanes if outputs == lanes else min(8, 2 * outputs)):
-            return f"{inputs} input channels a group are too many"
+            return f"{workload.group_inputs} input channels a group are too many"
         return None
 
     def reads_in_place(self, workload: Workload) -> bool:
@@ -108,4 +121,4 @@ class SlidingRows(Schedule):
             return "the kernel is over 15 cells high, or is both dilated and strided down the image"
         if workload.group_inputs * workload.taps > 4096:
             return "an output has over 4096 terms"
-        return None
+        return super().objection(workload)

@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from topi.core.attributes import ceil_div
+from topi.core.encoding import encoding_of
 from topi.core.workload import Workload
 from topi.schedules.conv import Schedule
 
@@ -37,7 +38,12 @@ def balanced(total: int, most: float) -> int:
 
 
 def data_bytes(workload: Workload) -> int:
-    return max(1, workload.batch) * workload.in_channels * math.prod(workload.in_size) * workload.dtype.itemsize
+    return (
+        max(1, workload.batch)
+        * workload.in_channels
+        * math.prod(workload.in_size)
+        * encoding_of(workload).data.itemsize
+    )
 
 
 def skipped_share(workload: Workload) -> int:
@@ -48,7 +54,7 @@ def skipped_share(workload: Workload) -> int:
 def staging_cycles(workload: Workload, schedule: Schedule) -> float:
     def moving(cells: float, channels: int, gathers: bool) -> float:
         # Too few channels for a square, or strided pixels, go one element at a time.
-        each = 1.5 if gathers or channels < 4 else TRANSPOSE_CYCLES_A_BYTE * workload.dtype.itemsize
+        each = 1.5 if gathers or channels < 4 else TRANSPOSE_CYCLES_A_BYTE * encoding_of(workload).data.itemsize
         return max(1, workload.batch) * cells * channels * each + LAUNCH_CYCLES
 
     skipped = skipped_share(workload)

@@ -7,6 +7,7 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from topi.core.attributes import ceil_div, round_up
+from topi.core.encoding import encoding_of, is_encoded
 from topi.core.workload import Workload
 from topi.schedules.conv import ChannelLanes
 from topi.schedules.cost import (
@@ -22,13 +23,15 @@ from topi.schedules.cost import (
     staging_cycles,
     tile_cycles,
 )
-from topi.schedules.tiles import vector_unit
+from topi.schedules.tiles import Tile, vector_unit
 
 # Planning lists every tap of every region in Python; past this many, padding the image is cheaper.
 _MOST_LISTED_TAPS = 40_000
 # Bounds the tables that list an item's pixels.
 MOST_ITEM_TILES = 256
 TILE_OVERHEAD = 40
+# A single row needs this many sums to keep two multiply-add units busy.
+_ROW_VECTORS = 8
 
 
 def general(workload: Workload) -> Estimate:
@@ -87,9 +90,13 @@ def packing_cycles(workload: Workload, packed_bytes: int) -> float:
 
 
 def _estimate(workload: Workload, stage_data: bool) -> Estimate:
-    unit, itemsize, inputs = vector_unit(workload.target), workload.dtype.itemsize, workload.group_inputs
+    unit, itemsize, encoding = vector_unit(workload.target), workload.dtype.itemsize, encoding_of(workload)
+    inputs = ceil_div(workload.group_inputs, encoding.pack)  # in elements, which may be words of channels
+    stage_data = stage_data or (workload.eight_bit and not is_encoded(workload, encoding))
     lanes = unit.channel_tile.lanes(workload.dtype)
     tile = unit.channel_tile if workload.group_outputs > lanes else unit.narrow_tile
+    if not workload.space and workload.batch == 1 and workload.out_channels >= _ROW_VECTORS * lanes:
+        tile = Tile(1, _ROW_VECTORS, tile.vector_bytes)
     whole, rest = divmod(ceil_div(workload.group_outputs, lanes), tile.vectors)
     panels, width = workload.groups * (whole + (rest > 0)), tile.width(workload.dtype)
     weight_bytes = panels * width * inputs * workload.taps * itemsize
@@ -115,7 +122,7 @@ def _estimate(workload: Workload, stage_data: bool) -> Estimate:
         stage_data=stage_data,
         stage_out=workload.out_view.step("C") != 1 and workload.out_channels > 1,
         pad=pad,
-        chunk_channels=round_up(balanced(inputs, most_channels), 4),
+        chunk_channels=round_up(balanced(inputs, most_channels), 4) * encoding.pack,
         strip=item_tiles,
         item_tiles=item_tiles,
         item_panels=balanced(panels, ITEM_CYCLES * panels * tiles / (cycles * item_tiles)),

@@ -5,6 +5,7 @@ import math
 from functools import lru_cache
 
 from topi.core.attributes import ceil_div
+from topi.core.encoding import encoding_of, is_encoded
 from topi.core.workload import Workload
 from topi.schedules import panels
 from topi.schedules.conv import GroupLanes, SlidingRows
@@ -27,15 +28,18 @@ def group_lanes(workload: Workload) -> Estimate | None:
 
 
 def _group_lanes(workload: Workload, vector_bytes: int) -> Estimate | None:
-    unit, inputs, lanes = vector_unit(workload.target), workload.group_inputs, vector_bytes // workload.dtype.itemsize
+    unit, lanes = vector_unit(workload.target), vector_bytes // workload.dtype.itemsize
+    encoding = encoding_of(workload, whole_words=False)
+    inputs = workload.group_inputs // encoding.pack  # in elements, which may be words of channels
     shuffles = inputs > 1 and workload.group_outputs < lanes
     tile = dataclasses.replace(unit.shuffle_tile if shuffles else unit.channel_tile, vector_bytes=vector_bytes)
     schedule = GroupLanes(tile)
     if schedule.objection(workload):
         return None
     stage_data, block = not schedule.reads_in_place(workload), workload.data_view.block("C")
+    stage_data = stage_data or (workload.eight_bit and not is_encoded(workload, encoding))
     vectors = ceil_div(workload.out_channels, lanes)
-    run = vectors if stage_data or not block else block * workload.group_outputs // (inputs * lanes)
+    run = vectors if stage_data or not block else block * workload.group_outputs // (workload.group_inputs * lanes)
     if run < tile.vectors:
         tile = dataclasses.replace(tile, vectors=run) if run > 1 or shuffles else Tile(8, 1, vector_bytes)
     count = ceil_div(vectors, tile.vectors)

@@ -1,7 +1,6 @@
 """From a chosen implementation and a weight to something that runs."""
 
 import dataclasses
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -9,15 +8,15 @@ import numpy as np
 from topi.core.arrays import Array, dense
 from topi.core.layout import Layout
 from topi.core.workload import Workload
-from topi.nn.bound import Bound, Packings, bind_schedule, packed_plan
-from topi.strategy import registry
-from topi.strategy.selection import first_fitting, select
+from topi.nn.bound import Bound, Packings, Ready, bind_schedule, packed_plan
+from topi.schedules import choice
+from topi.strategy.selection import select
 
 
 def bind(workload: Workload, name: str | None, weight: Array, bias: Array | None, packings: Packings) -> Bound:
     row, schedule = select(workload, name)
     if row.make:
-        return Bound(workload, lambda: _registered(workload, row.make, weight), weight, bias)
+        return Bound(workload, lambda: _registered(workload, row.make, weight, bias), weight, bias)
     assert schedule
     return bind_schedule(workload, schedule, weight, bias, packings)
 
@@ -28,23 +27,21 @@ def _read_only(array: Array, dtype: np.dtype) -> Array:
     return view
 
 
-def _registered(workload: Workload, make: Any, weight: Array) -> tuple[Callable[..., None], Array]:
+def _registered(workload: Workload, make: Any, weight: Array, bias: Array | None) -> Ready:
     convolve = make(workload, _read_only(weight, workload.dtype))
     if not callable(convolve):
         raise TypeError(f"a registered implementation's make must return run(data, out), not {convolve!r}")
     # Multiplying each channel by 1 is exact, and brings the built-in kernels' whole epilogue with it.
     identity = _times_one(workload)
-    rows = [row for row in registry.implementations(identity.op, identity.target) if row.schedule]
-    schedule = first_fitting(rows, identity).schedule
-    assert schedule
-    finish, ones = packed_plan(identity, schedule, np.ones(identity.weight_shape, identity.dtype), {})
+    ones = np.ones(identity.weight_shape, identity.dtype)
+    finish, ones, parameters = packed_plan(identity, choice.best(identity).schedule, ones, bias, {})
 
     def run(data: Array, ones: Array, bias: Array, residual: Array | None, out: Array) -> None:
         sums = np.zeros(workload.out_shape, workload.dtype)
         convolve(_read_only(data, workload.dtype), sums)
         finish(sums, ones, bias, residual, out)
 
-    return run, ones
+    return run, ones, parameters
 
 
 def _times_one(workload: Workload) -> Workload:
@@ -68,4 +65,5 @@ def _times_one(workload: Workload) -> Workload:
         padding=zeros * 2,
         output_padding=zeros,
         multiplier_form=False,
+        quantization=workload.quantization._replace(input_zero_point=0, kernel_zero_point=0),
     )

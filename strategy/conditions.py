@@ -29,6 +29,8 @@ planar = Condition("the data is not channels-first (NCHW)", lambda w: _is(w.data
 channels_last = Condition("the data is not channels-last (NHWC)", lambda w: _is(w.data_layout, "N{}C", w))
 batch_last = Condition("the data is not batch-last (HWCN)", lambda w: _is(w.data_layout, "{}CN", w))
 blocked = Condition("the data is not blocked by channel (NCHWc)", lambda w: _is_channel_blocked(w.data_layout, w))
+eight_bit = Condition("the operands are not both 8-bit, summed in int32", lambda w: w.eight_bit)
+wide = Condition("the operands are 8-bit", lambda w: not w.eight_bit)
 pointwise = Condition("the kernel has more than one tap", lambda w: w.taps == 1)
 stem = Condition(f"the data has over {choice.STEM_CHANNELS} channels, or the kernel is one cell wide", choice.is_stem)
 few_outputs = Condition(f"a group has over {choice.FEW_OUTPUTS} output channels", choice.has_few_channels)

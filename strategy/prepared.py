@@ -42,6 +42,8 @@ class Prepared:
             self._bias = None if bias is None else np.array(as_array("bias", bias))
             check_numeric("weight", self._weight.dtype)
             channels = read_filter(self._attrs, self._weight.shape).out_channels
+            if self._attrs.quantization and channels:
+                self._attrs.quantization.check_weight(self._weight.dtype, channels)
             if self._bias is not None and channels:
                 check_bias(self._bias, channels, None)
         self._packings: Packings = {}

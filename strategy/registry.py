@@ -10,8 +10,8 @@ from topi.core.conv_attributes import conv_kind
 from topi.core.errors import Checking, TargetError
 from topi.core.target import Target
 from topi.core.workload import Workload
-from topi.strategy.conditions import Condition
-from topi.strategy.tables import TABLES, Implementation
+from topi.strategy.conditions import Condition, wide
+from topi.strategy.tables import CONVOLUTION, DENSE, Implementation
 
 
 class Registration:
@@ -88,7 +88,14 @@ def implementations(op: str, target: Target) -> list[Implementation]:
 
 @cache
 def _built_in(op: str, key: str) -> list[Implementation]:
-    space = conv_kind(op).space
+    space, _, quantized = conv_kind(op)
     low = space.lower()
-    words = {"op": op, "nchw": f"nc{low}", "nhwc": f"n{low}c", "hwcn": f"{low}cn", "NCHWc": f"NC{space}c"}
-    return [dataclasses.replace(row, name=row.name.format(**words)) for row in TABLES.get(key, [])]
+    words = {
+        "op": op.removeprefix("qnn."),
+        "nchw": f"nc{low}",
+        "nhwc": f"n{low}c",
+        "hwcn": f"{low}cn",
+        "NCHWc": f"NC{space}c",
+    }
+    rows = [row for row in (CONVOLUTION if space else DENSE).get(key, []) if not (quantized and wide in row.needs)]
+    return [dataclasses.replace(row, name=row.name.format(**words)) for row in rows]

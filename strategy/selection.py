@@ -45,14 +45,14 @@ def select(workload: Workload, name: str | None) -> Choice:
 @lru_cache(maxsize=512)
 def _select(workload: Workload, name: str | None, _registered: object) -> Choice:
     if name is None:
-        return first_fitting(registry.implementations(workload.op, workload.target), workload)
+        return _first_fitting(registry.implementations(workload.op, workload.target), workload)
     row = find(workload.op, workload.target, name)
     if reason := _unmet([*row.needs], workload):
         raise ValueError(f"the implementation {name} does not apply: {reason}")
     return _with_schedule(row, workload)
 
 
-def first_fitting(rows: list[Implementation], workload: Workload) -> Choice:
+def _first_fitting(rows: list[Implementation], workload: Workload) -> Choice:
     return _with_schedule(next(row for row in rows if not _unmet([*row.needs, *row.prefers], workload)), workload)
 
 

@@ -5,6 +5,7 @@ A row serves every convolution. In its name, {op} is the operator, and {nchw}, {
 worth choosing, and `implementation=` overrides it.
 """
 
+import dataclasses
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -21,6 +22,7 @@ from topi.strategy.conditions import (
     blocked,
     channels_last,
     depthwise,
+    eight_bit,
     few_outputs,
     fills_lanes,
     group_lanes_win,
@@ -31,6 +33,7 @@ from topi.strategy.conditions import (
     slides,
     sliding_wins,
     stem,
+    wide,
 )
 
 
@@ -90,4 +93,39 @@ GENERIC = [
     Implementation("{op}_any_layout.generic", 1, [], panels.general),
 ]
 
-TABLES = {"x86": X86, "arm_cpu": ARM_CPU, "generic": GENERIC}
+
+def _int8_rows(family: str, plevel: int) -> list[Implementation]:
+    """The dot product is the target's, so one set of rows serves every family."""
+    return [
+        Implementation(f"{{op}}_{{nhwc}}_pack_int8.{family}", plevel + 2, [channels_last, pointwise], panels.general),
+        Implementation(f"{{op}}_stem_int8.{family}", plevel + 1, [stem], panels.stem),
+        Implementation(f"{{op}}_{{nhwc}}_int8.{family}", plevel, [channels_last], panels.general),
+        Implementation(f"{{op}}_{{NCHWc}}_int8.{family}", plevel, [blocked], panels.general),
+        Implementation(f"{{op}}_{{nchw}}_int8.{family}", plevel, [planar], panels.general),
+    ]
+
+
+GENERIC_INT8 = [
+    Implementation("depthwise_{op}_int8.generic", 44, [depthwise, fills_lanes], group_lanes, [group_lanes_win]),
+    Implementation("group_{op}_int8.generic", 40, [grouped, fills_lanes], group_lanes, [group_lanes_win]),
+    *_int8_rows("generic", 5),
+    Implementation("{op}_any_layout_int8.generic", 1, [], panels.general),
+]
+
+
+def _by_type(wide_rows: list[Implementation], int8_rows: list[Implementation]) -> list[Implementation]:
+    kinds = [(wide, wide_rows), (eight_bit, int8_rows)]
+    return [dataclasses.replace(row, needs=[kind, *row.needs]) for kind, rows in kinds for row in rows]
+
+
+CONVOLUTION = {
+    "x86": _by_type(X86, _int8_rows("x86", 20)),
+    "arm_cpu": _by_type(ARM_CPU, _int8_rows("arm_cpu", 20)),
+    "generic": _by_type(GENERIC, GENERIC_INT8),
+}
+DENSE = {
+    "generic": [
+        Implementation("{op}_pack_int8.generic", 20, [eight_bit], panels.general),
+        Implementation("{op}_pack.generic", 10, [wide], panels.general),
+    ]
+}

@@ -5,10 +5,16 @@ import sys
 import textwrap
 from dataclasses import dataclass, field
 from pathlib import Path
+from unittest import mock
 
 import numpy as np
 
 import topi
+from topi.kernels import channel_lanes_plan
+from topi.kernels.channel_lanes import channel_lanes
+from topi.kernels.conv import ConvPlan
+from topi.runtime.cache import FunctionFile
+from topi.runtime.jit import Compiled
 
 ROOT = Path(__file__).parent.parent
 
@@ -16,6 +22,13 @@ ROOT = Path(__file__).parent.parent
 def integers(shape, dtype="float32", seed=0):
     low = 0 if np.dtype(dtype).kind in "bu" else -4
     return np.random.default_rng([seed, *shape]).integers(low, 5, shape).astype(dtype)
+
+
+def full_range(shape, dtype):
+    """Random integers, of which a tenth are their type's least or greatest."""
+    rng, limits = np.random.default_rng(list(shape)), np.iinfo(dtype)
+    values = rng.integers(limits.min, limits.max, shape, dtype, endpoint=True)
+    return np.where(rng.random(shape) < 0.1, rng.choice([limits.min, limits.max], shape), values).astype(dtype)
 
 
 def poison(dtype):
@@ -90,6 +103,22 @@ class Case:
                 getattr(topi, self.op)(*operands, **attrs, **options, implementation=name, out=out)
                 np.testing.assert_array_equal(out, expected, err_msg=f"{name}: {schedule}")
         return names
+
+
+def int8_assembly(target):
+    """The assembly of a target's main int8 kernel, which is compiled but not run; and its packed weights' type."""
+    data, weight = np.ones((1, 9, 11, 32), "u1"), np.ones((3, 3, 32, 128), "i1")
+    rows = topi.explain("conv2d", data, weight, data_layout="NHWC", target=target)
+    with mock.patch.object(channel_lanes_plan, "channel_lanes", wraps=channel_lanes) as requests:
+        packing = ConvPlan(rows.workload, rows.schedule).packing
+    # A kernel from the cache has no assembly to show, so the same variant is compiled again.
+    with (
+        mock.patch.object(FunctionFile, "load_overload", return_value=None),
+        mock.patch.object(FunctionFile, "save_overload"),
+    ):
+        kernel = Compiled("inspected", channel_lanes.__wrapped__(*requests.call_args.args))
+    [assembly] = kernel.dispatcher.inspect_asm().values()
+    return assembly, packing.dtype
 
 
 def run_python(code, environment, **variables):

@@ -8,12 +8,14 @@ from tests.cases import Case, assert_same
 
 SAMPLES = [
     Case(
+        dtype=dtype,
         inputs=inputs,
         outputs=outputs,
         kernel=kernel,
         attrs={"data_layout": layout, "padding": "SAME", "groups": groups},
     )
     for layout in ("NCHW", "NHWC", "NCHW8c", "HWCN")
+    for dtype in ("float32", "int8")
     for inputs, outputs, kernel, groups in [(3, 5, (3, 4), 1), (21, 19, (1, 1), 1), (21, 21, (3, 4), 21)]
 ]
 

@@ -12,10 +12,11 @@ _HOMES = {
     "topi.core.target": ["Target"],
     "topi.ops.by_name": ["explain", "infer_shape", "prepare"],
     "topi.ops.conv": ["conv1d", "conv1d_transpose", "conv2d", "conv2d_transpose", "conv3d", "conv3d_transpose"],
+    "topi.ops.dense": ["dense"],
     "topi.ops.layout": ["layout_transform"],
     "topi.runtime.threads": ["get_num_threads", "set_num_threads"],
 }
-_SUBPACKAGES = ["nn", "schedules", "strategy", "testing"]
+_SUBPACKAGES = ["nn", "qnn", "schedules", "strategy", "testing"]
 
 __all__ = [
     "Layout",
@@ -29,12 +30,14 @@ __all__ = [
     "conv2d_transpose",
     "conv3d",
     "conv3d_transpose",
+    "dense",
     "explain",
     "get_num_threads",
     "infer_shape",
     "layout_transform",
     "nn",
     "prepare",
+    "qnn",
     "schedules",
     "set_num_threads",
     "strategy",
@@ -42,12 +45,13 @@ __all__ = [
 ]
 
 if TYPE_CHECKING:
-    from topi import nn, schedules, strategy, testing
+    from topi import nn, qnn, schedules, strategy, testing
     from topi.core.errors import LayoutError, ShapeError, TargetError
     from topi.core.layout import Layout
     from topi.core.target import Target
     from topi.ops.by_name import explain, infer_shape, prepare
     from topi.ops.conv import conv1d, conv1d_transpose, conv2d, conv2d_transpose, conv3d, conv3d_transpose
+    from topi.ops.dense import dense
     from topi.ops.layout import layout_transform
     from topi.runtime.threads import get_num_threads, set_num_threads
 else:

@@ -12,11 +12,13 @@ from topi.core.attributes import Shape, Sizes
 from topi.core.dtypes import parse_out_dtype
 from topi.core.errors import LayoutError
 from topi.core.layout import Layout, operand_layout
+from topi.core.quantization import Quantization, parse_quantization
 
 
 class ConvKind(NamedTuple):
     space: str  # the spatial axes, in the order that strides, padding and dilation list them
     transposed: bool
+    quantized: bool = False
 
 
 CONVOLUTIONS = {
@@ -26,7 +28,14 @@ CONVOLUTIONS = {
     "conv1d_transpose": ConvKind("W", transposed=True),
     "conv2d_transpose": ConvKind("HW", transposed=True),
     "conv3d_transpose": ConvKind("DHW", transposed=True),
+    "dense": ConvKind("", transposed=False),  # a convolution over no axes, with the batch as its pixels
+    "qnn.conv2d": ConvKind("HW", transposed=False, quantized=True),
+    "qnn.conv2d_transpose": ConvKind("HW", transposed=True, quantized=True),
+    "qnn.dense": ConvKind("", transposed=False, quantized=True),
 }
+
+
+_SPATIAL = ("strides", "padding", "dilation", "groups", "kernel_size")
 
 
 class ConvAttributes(NamedTuple):
@@ -45,6 +54,7 @@ class ConvAttributes(NamedTuple):
     sizes: Sizes
     activation: Activation | None
     precision: str
+    quantization: Quantization | None
 
     @property
     def space(self) -> str:
@@ -77,14 +87,28 @@ def _check_pickled(key: bytes) -> ConvAttributes:
     return _check(op, **attrs)
 
 
-def _check(
+def _check(op: str, /, **attrs: Any) -> ConvAttributes:
+    space, transposed, quantized = conv_kind(op)
+    known = [name for name in ConvAttributes._fields[1:-1] if space or name not in _SPATIAL]
+    known = [name for name in known if transposed or name != "output_padding"] + [*Quantization._fields] * quantized
+    if unknown := [name for name in attrs if name not in known]:
+        raise TypeError(f"there is no attribute {', '.join(unknown)}; the attributes are {', '.join(known)}")
+    if not quantized:
+        return _check_geometry(op, **attrs)
+    out_dtype = np.dtype(np.int32 if (given := parse_out_dtype(attrs.pop("out_dtype", None))) is None else given)
+    quantization = parse_quantization(attrs, out_dtype)
+    checked = _check_geometry(op, **attrs, out_dtype=out_dtype)
+    return checked._replace(quantization=quantization, activation=quantization.in_steps(checked.activation))
+
+
+def _check_geometry(
     op: str,
     /,
     *,
     strides: Any = 1,
     padding: Any = 0,
     dilation: Any = 1,
-    output_padding: Any = None,
+    output_padding: Any = 0,
     groups: Any = 1,
     data_layout: Any = None,
     kernel_layout: Any = None,
@@ -95,14 +119,8 @@ def _check(
     sizes: Any = None,
     activation: Any = None,
     precision: Any = "default",
-    **unknown: Any,
 ) -> ConvAttributes:
-    space, transposed = conv_kind(op)
-    if output_padding is not None and not transposed:
-        unknown["output_padding"] = output_padding
-    if unknown:
-        known = [name for name in ConvAttributes._fields[1:] if transposed or name != "output_padding"]
-        raise TypeError(f"there is no attribute {', '.join(unknown)}; the attributes are {', '.join(known)}")
+    space, transposed, _ = conv_kind(op)
     if not isinstance(precision, str) or precision not in ("default", "high"):
         raise ValueError(f"precision must be 'default' or 'high', not {precision!r}")
     rank = len(space)
@@ -112,9 +130,7 @@ def _check(
         strides=attributes.per_axis("strides", strides, rank, 1),
         padding=attributes.padding(padding, rank),
         dilation=attributes.per_axis("dilation", dilation, rank, 1),
-        output_padding=(0,) * rank
-        if output_padding is None
-        else attributes.per_axis("output_padding", output_padding, rank, 0),
+        output_padding=attributes.per_axis("output_padding", output_padding, rank, 0),
         groups=attributes.integer("groups", groups, 1),
         data_layout=data,
         kernel_layout=_layout("kernel_layout", kernel_layout, _usual_kernel(data, space, transposed), "OI" + space),
@@ -125,6 +141,7 @@ def _check(
         sizes=attributes.sizes(sizes, "NCOI" + space),
         activation=parse_activation(activation),
         precision=precision,
+        quantization=None,
     )
     for extra, stride, spacing in zip(checked.output_padding, checked.strides, checked.dilation, strict=True):
         if extra >= max(stride, spacing):
@@ -147,4 +164,4 @@ def _usual_kernel(data: Layout, space: str, transposed: bool) -> str:
     if transposed:
         return "IO" + space
     primal = "".join(data.primal_axes)
-    return space + "IO" if primal.endswith("C") or primal == space + "CN" else "OI" + space
+    return space + "IO" if space and (primal.endswith("C") or primal == space + "CN") else "OI" + space

@@ -51,7 +51,7 @@ def read_filter(attrs: ConvAttributes, shape: PartialShape, in_channels: int | N
         return _read_filter(attrs, shape, in_channels)
     except ShapeError as error:
         space = attrs.space
-        usual = ["OI" + space, "IO" + space, space + "IO", space + "OI", f"O{space}I", f"I{space}O"]
+        usual = dict.fromkeys(["OI" + space, "IO" + space, space + "IO", space + "OI", f"O{space}I", f"I{space}O"])
         fitting = [name for name in usual if _fits(attrs._replace(kernel_layout=Layout(name)), shape, in_channels)]
         # Layouts that agree on the kernel's size are by far the likeliest mix-up.
         declared = attrs.kernel_layout.name.find(space)

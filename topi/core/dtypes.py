@@ -50,6 +50,8 @@ def type_range(dtype: np.dtype) -> tuple[int, int]:
     return (0, 1) if dtype.kind == "b" else (int(np.iinfo(dtype).min), int(np.iinfo(dtype).max))
 
 
-def value_range(array: Array | None) -> tuple[int, int]:
-    """The smallest range that holds 0 and every element of an integer array."""
-    return (0, 0) if array is None else (int(array.min(initial=0)), int(array.max(initial=0)))
+def value_range(array: Array | None, zero: int = 0) -> tuple[int, int]:
+    """The smallest range that holds `zero` and every element of an integer array."""
+    if array is None or not array.size:
+        return zero, zero
+    return min(zero, int(array.min())), max(zero, int(array.max()))

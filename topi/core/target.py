@@ -13,6 +13,7 @@ class InstructionSet:
     family: str  # the strategy table that serves it
     vector_bytes: int
     registers: int
+    dot: str  # its exact 8-bit dot product
     features: tuple[str, ...]  # LLVM's names for what the CPU must have
 
 
@@ -21,13 +22,13 @@ _AVX512 = (*_AVX2, "avx512f", "avx512bw", "avx512dq", "avx512vl")
 
 # Best first: the default target is the first that the CPU can run.
 INSTRUCTION_SETS = {
-    "x86-avx512-vnni": InstructionSet("x86", 64, 32, (*_AVX512, "avx512vnni")),
-    "x86-avx512": InstructionSet("x86", 64, 32, _AVX512),
-    "x86-avx2-vnni": InstructionSet("x86", 32, 16, (*_AVX2, "avxvnni")),
-    "x86-avx2": InstructionSet("x86", 32, 16, _AVX2),
-    "arm-neon-dot": InstructionSet("arm_cpu", 16, 32, ("neon", "dotprod")),
-    "arm-neon": InstructionSet("arm_cpu", 16, 32, ("neon",)),
-    "generic": InstructionSet("generic", 16, 16, ()),
+    "x86-avx512-vnni": InstructionSet("x86", 64, 32, "vpdpbusd", (*_AVX512, "avx512vnni")),
+    "x86-avx512": InstructionSet("x86", 64, 32, "vpmaddwd", _AVX512),
+    "x86-avx2-vnni": InstructionSet("x86", 32, 16, "vpdpbusd", (*_AVX2, "avxvnni")),
+    "x86-avx2": InstructionSet("x86", 32, 16, "vpmaddwd", _AVX2),
+    "arm-neon-dot": InstructionSet("arm_cpu", 16, 32, "sdot", ("neon", "dotprod")),
+    "arm-neon": InstructionSet("arm_cpu", 16, 32, "widening", ("neon",)),
+    "generic": InstructionSet("generic", 16, 16, "portable", ()),
 }
 
 

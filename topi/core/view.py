@@ -71,6 +71,31 @@ class View(NamedTuple):
         digits = (d._replace(stride=d.stride * step) if d.axis == axis else d for d in self.digits)
         return self._replace(digits=tuple(digits))
 
+    def spread(self, axis: str, block: int, room: int) -> "View":
+        """Gives each `block` of indices along an axis that is not blocked the room of `room`."""
+        step, others = self.step(axis), [digit for digit in self.digits if digit.axis != axis]
+        inner = [Digit(axis, 1, step)] * (block > 1)
+        return self._replace(digits=(*others, Digit(axis, block, room * step), *inner))
+
+    def in_words(self, axis: str, pack: int) -> "View | None":
+        """The view whose element is `pack` neighbours along `axis`; None if they are not evenly laid out."""
+        if pack == 1:
+            return self
+        words = []
+        for digit in self.digits:
+            if digit.axis == axis and digit.place == digit.stride == 1:
+                words.append(digit)
+            elif digit.stride % pack or (digit.axis == axis and digit.place % pack):
+                return None
+            else:
+                words.append(
+                    Digit(digit.axis, digit.place // (pack if digit.axis == axis else 1), digit.stride // pack)
+                )
+        # A block of one word is no block: its inner digit is always 0.
+        if any(digit.axis == axis and digit.place == pack for digit in self.digits):
+            words.remove(Digit(axis, 1, 1))
+        return View(tuple(words), self.start // pack)
+
     def moved(self, origin: Mapping[str, int]) -> "View":
         """The view that starts at `origin`, whose indices must be multiples of their axes' blocks."""
         return self._replace(start=self.start + sum(self.offset(*index) for index in origin.items()))

@@ -14,6 +14,7 @@ from topi.core.conv_shape import conv_shape
 from topi.core.dtypes import sum_types
 from topi.core.errors import DTypeError
 from topi.core.layout import Layout
+from topi.core.quantization import Quantization
 from topi.core.target import Target
 from topi.core.view import View
 from topi.core.window import Window
@@ -50,8 +51,9 @@ class Workload:
     dilation: Shape
     output_padding: Shape
     multiplier_form: bool  # the weight's O is the input channel and its I the channel multiplier
-    activation: Activation | None
+    activation: Activation | None  # in topi.qnn, with bounds in steps of the result
     precision: str
+    quantization: Quantization  # all zero points are 0 outside topi.qnn
     target: Target
     prepared: bool  # whether packing the weight is paid once, or at every call
 
@@ -66,6 +68,19 @@ class Workload:
     @property
     def transposed(self) -> bool:
         return CONVOLUTIONS[self.op].transposed
+
+    @property
+    def eight_bit(self) -> bool:
+        return self.data_dtype.itemsize == self.weight_dtype.itemsize == 1 and self.dtype == np.int32
+
+    @property
+    def requantizes(self) -> bool:
+        return self.quantization.output_scale is not None
+
+    @property
+    def stored_dtype(self) -> np.dtype:
+        """What a kernel writes. Any other `out_dtype` is a cast afterwards."""
+        return self.out_dtype if self.requantizes else self.dtype
 
     @property
     def group_inputs(self) -> int:
@@ -114,6 +129,8 @@ class Workload:
 
 def conv_types(attrs: ConvAttributes, data: np.dtype, weight: np.dtype) -> tuple[np.dtype, np.dtype]:
     """The types of the sums and of the result."""
+    if attrs.quantization:
+        attrs.quantization.check_data(data)
     dtype, out_dtype = sum_types(data, weight, attrs.out_dtype)
     if attrs.activation and dtype.kind != "f":
         kind, bounds = attrs.activation
@@ -135,8 +152,10 @@ def conv_workload(
     target: Target,
     prepared: bool,
 ) -> Workload:
-    dtype, out_dtype = conv_types(attrs, data_dtype, weight_dtype)
     shape: Any = conv_shape(attrs, data_shape, weight_shape)  # no extent is unknown here
+    if attrs.quantization:
+        attrs.quantization.check_weight(weight_dtype, shape.out["C"])
+    dtype, out_dtype = conv_types(attrs, data_dtype, weight_dtype)
     return Workload(
         op=attrs.op,
         data_shape=data_shape,
@@ -163,6 +182,7 @@ def conv_workload(
         multiplier_form=shape.filter.multiplier_form,
         activation=attrs.activation,
         precision=attrs.precision,
+        quantization=attrs.quantization or Quantization(),
         target=target,
         prepared=prepared,
     )

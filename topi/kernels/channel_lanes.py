@@ -7,42 +7,21 @@ split into regions whose pixels share their taps, so padding is neither stored n
 from collections.abc import Callable
 from typing import NamedTuple
 
-from topi.kernels.epilogue import Columns, Epilogue, finish
-from topi.kernels.loops import Loop, locate
+import numpy as np
+
+from topi.kernels.epilogue import Columns, Epilogue, finish, write_tile
+from topi.kernels.parameters import BIASES, MULTIPLIERS, WEIGHT_ZEROS
+from topi.kernels.pixel_regions import Listing, Pixels, list_tiles
 from topi.runtime.inline import helper
 from topi.runtime.jit import variants
 from topi.runtime.pool import Call
 from topi.simd.arithmetic import add
 from topi.simd.group_products import group_sums
-from topi.simd.memory import elements, read, shift, words, write, write_progression
-from topi.simd.products import Lookahead, Walk, sum_segments
+from topi.simd.memory import address_of, elements, read, shift, words
+from topi.simd.products import Lookahead, Walk, Weights, channel_sums
+from topi.simd.rounding import requantize
 from topi.simd.tile import load, repeat_row, row_offsets, size_of, store
-from topi.simd.types import Address, Tile, TileType
-
-
-class Region(NamedTuple):
-    """A box of output pixels, cut into tiles of `rows` pixels; the first `taller` have one more."""
-
-    first_tile: int
-    end_tile: int
-    rows: int
-    taller: int
-    data_at: int
-    out_at: int
-    loops: Address  # over the pixels: the innermost, then those that `locate` walks
-    segments: Address  # for each channel block of a chunk
-    segment_count: int  # in one block
-    taps: int
-
-
-class Pixels(NamedTuple):
-    """One tile's pixels, as a range of the thread's lists of offsets."""
-
-    first: int
-    rows: int
-    segments: Address
-    segment_count: int
-    taps: int
+from topi.simd.types import Address, Multiplier, Pointer, Tile, TileType
 
 
 class Panel(NamedTuple):
@@ -50,7 +29,7 @@ class Panel(NamedTuple):
 
     data_at: int
     weight_at: int
-    bias_at: int
+    channel: int
 
 
 class Chunk(NamedTuple):
@@ -79,6 +58,7 @@ class Plan(NamedTuple):
     chunks: Address
     chunk_count: int
     ahead_step: int
+    parameter_pitch: int
     epilogue: Address
     # Byte offsets in a thread's scratch.
     listed_at: int
@@ -88,51 +68,91 @@ class Plan(NamedTuple):
     partial_at: int
 
 
-@helper
-def _list_pixels(region: Region, start: int, count: int, data_offsets: Address, out_offsets: Address) -> None:
-    inner = read(Loop, region.loops, 0)
-    line = start // inner.extent
-    position, done = start - line * inner.extent, 0
-    while done < count:
-        data_at, out_at = locate(region.loops + 8 * len(inner), line)
-        data_at += region.data_at + position * inner.source_step
-        out_at += region.out_at + position * inner.target_step
-        length = min(inner.extent - position, count - done)
-        write_progression(shift(words(data_offsets), done), data_at, inner.source_step, length)
-        write_progression(shift(words(out_offsets), done), out_at, inner.target_step, length)
-        line, position, done = line + 1, 0, done + length
+class Arithmetic(NamedTuple):
+    """What a variant of the kernel is compiled for, beside its tile."""
 
+    data: np.dtype
+    weight: np.dtype
+    multiplier: Multiplier
+    requantizes: bool
 
-@helper
-def list_tiles(plan: Plan, first: int, end: int, scratch: Address) -> None:
-    """Writes the `Pixels` of a range of tiles, and their pixels' offsets, to the scratch."""
-    tile, index, listed = first, 0, 0
-    while tile < end:
-        region = read(Region, plan.regions, index)
-        index += 1
-        begin, skipped = listed, tile - region.first_tile
-        while tile < min(end, region.end_tile):
-            rows = region.rows + (tile - region.first_tile < region.taller)
-            pixels = Pixels(listed, rows, region.segments, region.segment_count, region.taps)
-            write(scratch + plan.listed_at, tile - first, pixels)
-            listed += rows
-            tile += 1
-        lists = scratch + 8 * begin
-        start = skipped * region.rows + min(skipped, region.taller)
-        _list_pixels(region, start, listed - begin, lists + plan.data_offsets_at, lists + plan.out_offsets_at)
+    def __str__(self) -> str:
+        return f"{self.data}_{self.weight}_{self.multiplier}{'_requantized' * self.requantizes}"
 
 
 @variants()
-def channel_lanes(tile: TileType) -> Callable[..., None]:
-    return _convolve(tile, sum_segments)
+def channel_lanes(tile: TileType, arithmetic: Arithmetic) -> Callable[..., None]:
+    return _convolve(tile, arithmetic, channel_sums(arithmetic.multiplier))
 
 
 @variants()
-def group_lanes(tile: TileType, group_inputs: int, group_outputs: int) -> Callable[..., None]:
-    return _convolve(tile, group_sums(group_inputs, group_outputs))
+def group_lanes(tile: TileType, arithmetic: Arithmetic, inputs: int, outputs: int) -> Callable[..., None]:
+    return _convolve(tile, arithmetic, group_sums(arithmetic.multiplier, inputs, outputs))
 
 
-def _convolve(tile: TileType, sum_products: Callable[..., Tile]) -> Callable[..., None]:
+@helper
+def _finish_sums(
+    sums: Tile,
+    call: Call,
+    epilogue: Epilogue,
+    multipliers: Pointer,
+    outputs: Pointer,
+    rows: int,
+    columns: Columns,
+    buffer: Pointer,
+) -> None:
+    finish(sums, call, epilogue, 0, outputs, rows, columns, buffer)
+
+
+@helper
+def _finish_bytes(
+    sums: Tile,
+    call: Call,
+    epilogue: Epilogue,
+    multipliers: Pointer,
+    outputs: Pointer,
+    rows: int,
+    columns: Columns,
+    buffer: Pointer,
+) -> None:
+    results = requantize(sums, address_of(multipliers), epilogue.parameters, epilogue.rounding, epilogue.zero_point)
+    write_tile(results, call, 0, outputs, rows, columns, buffer)
+
+
+def _convolve(tile: TileType, arithmetic: Arithmetic, sum_products: Callable[..., Tile]) -> Callable[..., None]:
+    data_type, weight_type = TileType(arithmetic.data, 1), TileType(arithmetic.weight, 1)
+    finish_tile = _finish_bytes if arithmetic.requantizes else _finish_sums
+
+    @helper
+    def sweep_panel(call: Call, plan: Plan, epilogue: Epilogue, p: int, strip: range, scratch: Address) -> None:
+        panel, columns = read(Panel, plan.panels, p), read(Columns, plan.columns, p)
+        biases, buffer = shift(elements(tile, call.bias), panel.channel), elements(tile, scratch + plan.buffer_at)
+        multipliers = shift(biases, (MULTIPLIERS - BIASES) * plan.parameter_pitch)
+        zeros = shift(biases, (WEIGHT_ZEROS - BIASES) * plan.parameter_pitch)
+        for c in range(plan.chunk_count):
+            chunk = read(Chunk, plan.chunks, c)
+            data = shift(elements(data_type, call.data), panel.data_at + chunk.data_at)
+            packed, ahead = (
+                shift(elements(weight_type, call.weight), panel.weight_at + chunk.weight_at),
+                chunk.weight_bytes,
+            )
+            for t in strip:
+                pixels = read(Pixels, scratch + plan.listed_at, t)
+                starts = row_offsets(tile, shift(words(scratch + plan.data_offsets_at), pixels.first), pixels.rows)
+                walk = Walk(pixels.segments, chunk.blocks * pixels.segment_count, chunk.depth)
+                weights = Weights(packed, zeros, Lookahead(ahead, plan.ahead_step))
+                sums = sum_products(tile, pixels.rows, columns.vectors, data, starts, weights, walk)
+                ahead += plan.ahead_step * pixels.taps * chunk.blocks * chunk.depth
+                partial = shift(elements(tile, scratch + plan.partial_at), (t - strip.start) * size_of(tile))
+                if c > 0:
+                    sums = add(sums, load(tile, partial))
+                if c + 1 < plan.chunk_count:
+                    store(sums, partial)
+                else:
+                    sums = add(sums, repeat_row(tile, shift(biases, pixels.bias_at)))
+                    outputs = shift(words(scratch + plan.out_offsets_at), pixels.first)
+                    finish_tile(sums, call, epilogue, multipliers, outputs, pixels.rows, columns, buffer)
+
     def convolve(call_address: Address, item: int, scratch: Address) -> None:
         call = read(Call, call_address, 0)
         plan = read(Plan, call.plan, 0)
@@ -142,34 +162,10 @@ def _convolve(tile: TileType, sum_products: Callable[..., Tile]) -> Callable[...
         tiles = min(plan.item_tiles, plan.tiles - first_tile)
         if words(scratch)[0] != first_tile:
             words(scratch)[0] = first_tile
-            list_tiles(plan, first_tile, first_tile + tiles, scratch)
-        data_offsets, out_offsets = words(scratch + plan.data_offsets_at), words(scratch + plan.out_offsets_at)
-        buffer, partials = elements(tile, scratch + plan.buffer_at), elements(tile, scratch + plan.partial_at)
-
+            listing = Listing(scratch + plan.listed_at, scratch + plan.data_offsets_at, scratch + plan.out_offsets_at)
+            list_tiles(plan.regions, first_tile, first_tile + tiles, listing)
         for strip in range(0, tiles, plan.strip):
             for p in range(first_panel, min(first_panel + plan.item_panels, plan.panel_count)):
-                panel, columns = read(Panel, plan.panels, p), read(Columns, plan.columns, p)
-                for c in range(plan.chunk_count):
-                    chunk = read(Chunk, plan.chunks, c)
-                    data = shift(elements(tile, call.data), panel.data_at + chunk.data_at)
-                    weights = shift(elements(tile, call.weight), panel.weight_at + chunk.weight_at)
-                    ahead = Lookahead(chunk.weight_bytes, plan.ahead_step)
-                    for t in range(min(plan.strip, tiles - strip)):
-                        pixels = read(Pixels, scratch + plan.listed_at, strip + t)
-                        walk = Walk(pixels.segments, chunk.blocks * pixels.segment_count, chunk.depth)
-                        starts = row_offsets(tile, shift(data_offsets, pixels.first), pixels.rows)
-                        sums = sum_products(tile, pixels.rows, columns.vectors, data, starts, weights, walk, ahead)
-                        ahead = Lookahead(
-                            ahead.start + ahead.step * pixels.taps * chunk.blocks * chunk.depth, ahead.step
-                        )
-                        partial = shift(partials, t * size_of(tile))
-                        if c > 0:
-                            sums = add(sums, load(tile, partial))
-                        if c + 1 < plan.chunk_count:
-                            store(sums, partial)
-                        else:
-                            sums = add(sums, repeat_row(tile, shift(elements(tile, call.bias), panel.bias_at)))
-                            outputs = shift(out_offsets, pixels.first)
-                            finish(sums, call, epilogue, 0, outputs, pixels.rows, columns, buffer)
+                sweep_panel(call, plan, epilogue, p, range(strip, min(strip + plan.strip, tiles)), scratch)
 
     return convolve

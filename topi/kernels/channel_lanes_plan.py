@@ -8,35 +8,39 @@ import numpy as np
 
 from topi.core.arrays import Array
 from topi.core.attributes import ceil_div, round_up
+from topi.core.encoding import weight_zeros
 from topi.core.view import View
-from topi.core.window import Span
 from topi.core.workload import Workload
-from topi.kernels.channel_lanes import Chunk, Panel, Pixels, Plan, Region, channel_lanes
+from topi.kernels.channel_lanes import Arithmetic, Chunk, Panel, Plan, channel_lanes
 from topi.kernels.epilogue import Columns, Piece
 from topi.kernels.loops import ONCE, Loop, simplified
 from topi.kernels.packing import Packing, PanelPacking
-from topi.kernels.problem import SPACE, Problem, lay_out_scratch
+from topi.kernels.parameters import row_pitch
+from topi.kernels.pixel_regions import Pixels, Region
+from topi.kernels.problem import SPACE, Planned, Problem, lay_out_scratch
 from topi.runtime.jit import Compiled
 from topi.runtime.memory import Tables
 from topi.runtime.threads import Job
 from topi.schedules.conv import ChannelLanes, PixelRows
 from topi.schedules.tiles import Tile
 from topi.simd.products import Segment, lookahead_step
+from topi.simd.types import Multiplier
 
 
-def can_address(workload: Workload, schedule: ChannelLanes) -> tuple[bool, bool]:
+def can_read(workload: Workload, schedule: ChannelLanes) -> bool:
     """Each group's input channels must lie in evenly spaced runs of one length."""
     data, inputs, block = workload.data_view, workload.group_inputs, workload.data_view.block("C")
     if block is None:
-        return True, True
+        return True
     aligned = workload.groups == 1 or inputs % block == 0 or block % inputs == 0
-    return aligned and data.step("C") == 1 and len(data.along("C")) == 2, True
+    return aligned and data.step("C") == 1 and len(data.along("C")) == 2
 
 
 class Sweep(NamedTuple):
     """What a kernel with pixels in its rows does for each tile of them."""
 
     kernel: Compiled
+    packing: Packing
     panels: list[Panel]
     columns: list[Columns]
     chunks: list[tuple[int, int]]  # the blocks and the depth of each
@@ -44,21 +48,31 @@ class Sweep(NamedTuple):
     joins_taps: bool
 
 
-def plan(problem: Problem, schedule: ChannelLanes) -> tuple[Packing, list[Job]]:
+def plan(problem: Problem, schedule: ChannelLanes) -> Planned:
     tables, width, depth = Tables(), schedule.tile.width(problem.dtype), _block_depth(problem, schedule)
     full, rest = divmod(problem.group_inputs, depth)
-    most = max(1, schedule.chunk_channels // depth)
+    most = max(1, _chunk_elements(problem, schedule) // depth)
     chunks = [(min(most, full - first), depth) for first in range(0, full, most)] + [(1, rest)] * (rest > 0)
     panel_size = problem.taps * round_up(problem.group_inputs, depth) * width
     panels, columns = _panels(problem, schedule, panel_size, tables)
-    sweep = Sweep(channel_lanes(problem.tile_type(schedule)), panels, columns, chunks, depth, joins_taps=rest == 0)
-    return PanelPacking(depth, width), [sweep_job(problem, schedule, sweep, tables)]
+    kernel = channel_lanes(problem.tile_type(schedule), arithmetic_of(problem))
+    packing = PanelPacking(depth, width, problem.encoding.pack, problem.encoding.weight)
+    return sweep_plan(problem, schedule, Sweep(kernel, packing, panels, columns, chunks, depth, rest == 0), tables)
 
 
-def sweep_job(problem: Problem, schedule: PixelRows, sweep: Sweep, tables: Tables) -> Job:
+def arithmetic_of(problem: Problem) -> Arithmetic:
+    workload, encoding = problem.workload, problem.encoding
+    lanes = workload.target.vector_bytes // workload.dtype.itemsize if workload.dtype.kind == "i" else 0
+    if not encoding.dot:
+        return Arithmetic(encoding.data, encoding.weight, Multiplier("", lanes), workload.requantizes)
+    multiplier = Multiplier(encoding.dot, lanes, bool(weight_zeros(workload, encoding.weight).any()))
+    return Arithmetic(workload.dtype, workload.dtype, multiplier, workload.requantizes)
+
+
+def sweep_plan(problem: Problem, schedule: PixelRows, sweep: Sweep, tables: Tables) -> Planned:
     tile, itemsize, width = schedule.tile, problem.dtype.itemsize, schedule.tile.width(problem.dtype)
     block = Segment(problem.data.offset("C", sweep.depth), problem.taps * sweep.depth * width, 0)
-    regions = _regions(problem, tile, sweep, np.outer(range(sweep.chunks[0][0]), block), tables)
+    regions, region_taps = _regions(problem, tile, sweep, np.outer(range(sweep.chunks[0][0]), block), tables)
     tiles, panels = regions[-1].end_tile, len(sweep.panels)
     item_tiles, item_panels = min(schedule.item_tiles, tiles), min(schedule.item_panels, panels)
     tile_items, panel_items = ceil_div(tiles, item_tiles), ceil_div(panels, item_panels)
@@ -93,23 +107,35 @@ def sweep_job(problem: Problem, schedule: PixelRows, sweep: Sweep, tables: Table
         chunks=tables.add(chunks),
         chunk_count=len(chunks),
         ahead_step=lookahead_step(problem.taps * width * itemsize, taps * strip),
+        parameter_pitch=row_pitch(problem.groups * problem.group_outputs),
         epilogue=problem.epilogue(schedule, tables),
         **offsets,
     )
     cycles = tiles * panels * (taps * problem.group_inputs + 8) * tile.rows * tile.vectors / 2
-    return Job(sweep.kernel, table, tables, tile_items * panel_items, cycles, scratch)
+    job = Job(sweep.kernel, table, tables, tile_items * panel_items, cycles, scratch)
+    return Planned(sweep.packing, [job], region_taps)
+
+
+def _chunk_elements(problem: Problem, schedule: ChannelLanes) -> int:
+    return ceil_div(schedule.chunk_channels, problem.encoding.pack)
 
 
 def _block_depth(problem: Problem, schedule: ChannelLanes) -> int:
     """How many channels a step can walk as consecutive elements."""
     if problem.data.step("C") != 1:
         return 1
-    return min(problem.data.block("C") or schedule.chunk_channels, problem.group_inputs)
+    return min(problem.data.block("C") or _chunk_elements(problem, schedule), problem.group_inputs)
 
 
-def _regions(problem: Problem, tile: Tile, sweep: Sweep, blocks: Array, tables: Tables) -> list[Region]:
+def _regions(
+    problem: Problem, tile: Tile, sweep: Sweep, blocks: Array, tables: Tables
+) -> tuple[list[Region], list[list[int]]]:
     data, out = problem.data, problem.out
-    regions, first_tile = [], 0
+    regions: list[Region] = []
+    region_taps, first_tile = [], 0
+    _, height, length = (window.kernel for window in problem.windows)
+    z_step, y_step, x_step = map(data.step, SPACE)
+    bias_step = row_pitch(problem.groups * problem.group_outputs) if problem.encoding.data_zero else 0
     for spans in itertools.product(*[window.spans() for window in problem.windows]):
         loops = [Loop(problem.batch, data.step("N"), out.step("N"))]
         out_at = out.start
@@ -118,7 +144,12 @@ def _regions(problem: Problem, tile: Tile, sweep: Sweep, blocks: Array, tables: 
             out_at += span.out_start * out.step(axis)
         pixels = math.prod(loop.extent for loop in loops)
         tiles = ceil_div(pixels, tile.rows)
-        segments = _segments(problem, spans, sweep.depth, tile.width(problem.dtype), sweep.joins_taps)
+        taps = {
+            (kz * height + ky) * length + kx: z * z_step + y * y_step + x * x_step
+            for (kz, z), (ky, y), (kx, x) in itertools.product(*[span.taps for span in spans])
+        }
+        region_taps.append(list(taps))
+        segments = _segments(taps, sweep.depth, tile.width(problem.dtype), sweep.joins_taps)
         in_every_block = blocks[:, np.newaxis] + np.array(segments, np.int64).reshape(-1, blocks.shape[1])
         regions.append(
             Region(
@@ -130,21 +161,20 @@ def _regions(problem: Problem, tile: Tile, sweep: Sweep, blocks: Array, tables: 
                 tables.add(simplified(loops) or [ONCE]),
                 tables.add(in_every_block),
                 len(segments),
-                math.prod(len(span.taps) for span in spans),
+                len(taps),
+                len(regions) * bias_step,
             )
         )
         first_tile += tiles
-    return regions
+    return regions, region_taps
 
 
-def _segments(problem: Problem, spans: tuple[Span, ...], depth: int, width: int, join: bool) -> list[Segment]:
-    """Neighbouring taps join into one run where they can, which matters when the channels are few."""
-    z_step, y_step, x_step = map(problem.data.step, SPACE)
-    _, height, length = (window.kernel for window in problem.windows)
+def _segments(taps: dict[int, int], depth: int, width: int, join: bool) -> list[Segment]:
+    """From each tap's offset in the data. Neighbours join into one run, which matters when channels are few."""
     segments: list[Segment] = []
     following = None
-    for (kz, z), (ky, y), (kx, x) in itertools.product(*[span.taps for span in spans]):
-        data_at, weight_at = z * z_step + y * y_step + x * x_step, ((kz * height + ky) * length + kx) * depth * width
+    for tap, data_at in taps.items():
+        weight_at = tap * depth * width
         if join and (data_at, weight_at) == following:
             segments[-1] = Segment(*segments[-1][:2], segments[-1].taps + 1)
         else:

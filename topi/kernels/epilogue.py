@@ -6,6 +6,7 @@ import numpy as np
 
 from topi.core.activation import Activation
 from topi.core.dtypes import type_range
+from topi.core.quantization import ROUNDINGS, Quantization
 from topi.kernels.activation import activation as activation_kernel
 from topi.runtime.inline import helper
 from topi.runtime.memory import Tables
@@ -33,6 +34,8 @@ IDENTITY, CLIP = 0, 1
 class Epilogue(NamedTuple):
     activation: int
     parameters: Address
+    rounding: int = 0
+    zero_point: int = 0
 
 
 class Piece(NamedTuple):
@@ -67,6 +70,16 @@ def epilogue_table(activation: Activation | None, dtype: np.dtype, lanes: int, t
     return tables.add(Epilogue(activation_kernel(activation.kind, TileType(dtype, lanes)).address, address))
 
 
+def requantizing_table(
+    activation: Activation | None, quantization: Quantization, dtype: np.dtype, tables: Tables
+) -> Address:
+    """Saturation is one more clip, so the two merge."""
+    zero_point = quantization.output_zero_point
+    limits = [end - zero_point for end in type_range(dtype)]
+    bounds = tables.add(np.clip(activation.parameters, limits[0], limits[1]) if activation else limits, np.float32)
+    return tables.add(Epilogue(CLIP, bounds, ROUNDINGS.index(quantization.rounding), zero_point))
+
+
 @helper
 def _move_pieces(
     tile: Tile, array: Pointer, rows: Pointer, row_count: int, columns: Columns, buffer: Pointer, outward: bool
@@ -84,6 +97,20 @@ def _move_pieces(
 
 
 @helper
+def write_tile(
+    tile: Tile, call: Call, at: int, rows: Pointer, row_count: int, columns: Columns, buffer: Pointer
+) -> None:
+    out = shift(elements(tile, call.out), at)
+    if columns.offsets:
+        offsets = column_offsets(tile, words(columns.offsets), columns.vectors)
+        store_scattered(tile, out, row_offsets(tile, rows, row_count), offsets)
+    else:
+        spilled = elements(tile, address_of(buffer))
+        store(tile, spilled)
+        _move_pieces(tile, out, rows, row_count, columns, spilled, True)
+
+
+@helper
 def finish(
     tile: Tile,
     call: Call,
@@ -98,9 +125,8 @@ def finish(
 
     The residual may be the output itself: a tile reads all of its cells before it writes any.
     """
-    out, residual = shift(elements(tile, call.out), at), shift(elements(tile, call.residual), at)
-    starts = row_offsets(tile, rows, row_count)
     if call.residual:
+        residual, starts = shift(elements(tile, call.residual), at), row_offsets(tile, rows, row_count)
         if columns.offsets:
             offsets = column_offsets(tile, words(columns.offsets), columns.vectors)
             tile = add(tile, load_scattered(tile, residual, starts, offsets))
@@ -115,8 +141,4 @@ def finish(
         store(tile, buffer)
         call_compiled(epilogue.activation, (address_of(buffer), size_of(tile), epilogue.parameters))
         tile = load(tile, buffer)
-    if columns.offsets:
-        store_scattered(tile, out, starts, column_offsets(tile, words(columns.offsets), columns.vectors))
-    else:
-        store(tile, buffer)
-        _move_pieces(tile, out, rows, row_count, columns, buffer, True)
+    write_tile(tile, call, at, rows, row_count, columns, buffer)

@@ -3,21 +3,15 @@
 from collections.abc import Iterator
 
 from topi.core.attributes import round_up
-from topi.core.workload import Workload
 from topi.kernels.channel_lanes import Panel, group_lanes
-from topi.kernels.channel_lanes_plan import Sweep, channel_columns, sweep_job
-from topi.kernels.packing import GroupPacking, Packing
-from topi.kernels.problem import Problem
+from topi.kernels.channel_lanes_plan import Sweep, arithmetic_of, channel_columns, sweep_plan
+from topi.kernels.packing import GroupPacking
+from topi.kernels.problem import Planned, Problem
 from topi.runtime.memory import Tables
-from topi.runtime.threads import Job
 from topi.schedules.conv import GroupLanes
 
 
-def can_address(workload: Workload, schedule: GroupLanes) -> tuple[bool, bool]:
-    return schedule.reads_in_place(workload), True
-
-
-def plan(problem: Problem, schedule: GroupLanes) -> tuple[Packing, list[Job]]:
+def plan(problem: Problem, schedule: GroupLanes) -> Planned:
     tables, lanes, width = Tables(), schedule.tile.lanes(problem.dtype), schedule.tile.width(problem.dtype)
     inputs, outputs = problem.group_inputs, problem.group_outputs
     panels: list[Panel] = []
@@ -26,9 +20,11 @@ def plan(problem: Problem, schedule: GroupLanes) -> tuple[Packing, list[Job]]:
         data_at = problem.data.offset("C", first // outputs * inputs)
         panels.append(Panel(data_at, len(panels) * problem.taps * inputs * width, first))
         columns.append(channel_columns(problem.out, first, channels, lanes, tables))
-    kernel = group_lanes(problem.tile_type(schedule), inputs, outputs)
-    sweep = Sweep(kernel, panels, columns, chunks=[(1, inputs)], depth=inputs, joins_taps=False)
-    return GroupPacking(tuple(panel.bias_at for panel in panels), width), [sweep_job(problem, schedule, sweep, tables)]
+    kernel = group_lanes(problem.tile_type(schedule), arithmetic_of(problem), inputs, outputs)
+    packing = GroupPacking(
+        tuple(panel.channel for panel in panels), width, problem.encoding.pack, problem.encoding.weight
+    )
+    return sweep_plan(problem, schedule, Sweep(kernel, packing, panels, columns, [(1, inputs)], inputs, False), tables)
 
 
 def _panel_channels(problem: Problem, lanes: int, width: int) -> Iterator[tuple[int, range]]:

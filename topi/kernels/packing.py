@@ -8,6 +8,7 @@ from typing import Protocol
 import numpy as np
 
 from topi.core.arrays import Array, is_dense
+from topi.core.encoding import weight_shifts
 from topi.core.layout import Layout
 from topi.core.window import Window
 from topi.core.workload import Workload
@@ -47,29 +48,49 @@ def _repack(workload: Workload, weight: Array, blocks: str) -> Array:
     return relayout(weight, layout, Layout(axes + blocks), extents, workload.target, workload.dtype)
 
 
+def _held(workload: Workload, weight: Array, dtype: np.dtype) -> Array:
+    """`by_group`, with 8-bit weights shifted to fit the type that holds them."""
+    filters = by_group(workload, weight)
+    if not workload.eight_bit or not (shifts := weight_shifts(workload, dtype)).any():
+        return filters
+    return (filters + shifts.astype(np.int16).reshape(filters.shape[:2] + (1,) * (filters.ndim - 2))).astype(dtype)
+
+
 @dataclass(frozen=True)
 class PanelPacking:
-    """For each group, `OIHW{depth}i{width}o`."""
+    """For each group, `OIHW{depth}i{width}o`; with words of `pack` channels, `OIHW{depth}i{width}o{pack}i`."""
 
     depth: int
     width: int
+    pack: int
+    dtype: np.dtype
 
     def __call__(self, workload: Workload, weight: Array) -> Array:
-        return _repack(workload, weight, f"{self.depth}i{self.width}o")
+        blocks = f"{self.depth}i{self.width}o"
+        if not workload.eight_bit:
+            return _repack(workload, weight, blocks)
+        filters, axes = _held(workload, weight, self.dtype), "GOI" + workload.space
+        extents = dict(zip(axes, filters.shape, strict=True))
+        return relayout(
+            filters, Layout(axes), Layout(f"{axes}{blocks}{self.pack}i"), extents, workload.target, self.dtype
+        )
 
 
 @dataclass(frozen=True)
 class GroupPacking:
-    """(panels, taps, inputs a group, width), for panels that start at these output channels."""
+    """(panels, taps, words a group, width, pack), for panels that start at these output channels."""
 
     starts: tuple[int, ...]
     width: int
+    pack: int
+    dtype: np.dtype
 
     def __call__(self, workload: Workload, weight: Array) -> Array:
-        filters = by_group(workload, weight).reshape(workload.out_channels, workload.group_inputs, workload.taps)
+        filters = _held(workload, weight, self.dtype).reshape(workload.out_channels, -1, self.pack, workload.taps)
         channels = np.minimum(np.add.outer(self.starts, np.arange(self.width)), workload.out_channels - 1)
-        packed = aligned_empty((len(self.starts), workload.taps, workload.group_inputs, self.width), workload.dtype)
-        np.copyto(packed, filters[channels].transpose(0, 3, 2, 1), casting="unsafe")
+        arranged = filters[channels].transpose(0, 4, 2, 1, 3)
+        packed = aligned_empty(arranged.shape, self.dtype)
+        np.copyto(packed, arranged, casting="unsafe")
         return packed
 
 

@@ -11,9 +11,9 @@ from topi.core.attributes import ceil_div
 from topi.core.planes import Planes, as_one_row, planes_of
 from topi.kernels.band_staging import Axis, Stage
 from topi.kernels.epilogue import Columns, Piece
-from topi.kernels.packing import FilterPacking, Packing, phase_taps
+from topi.kernels.packing import FilterPacking, phase_taps
 from topi.kernels.pixel_lanes import Filters, Plan, pixel_lanes
-from topi.kernels.problem import SPACE, Problem, lay_out_scratch
+from topi.kernels.problem import SPACE, Planned, Problem, lay_out_scratch
 from topi.runtime.memory import CACHE_LINE, Tables
 from topi.runtime.threads import Job
 from topi.schedules.conv import PixelLanes
@@ -26,11 +26,11 @@ class _Axes(NamedTuple):
     width: Axis
 
 
-def plan(problem: Problem, schedule: PixelLanes) -> tuple[Packing, list[Job]]:
+def plan(problem: Problem, schedule: PixelLanes) -> Planned:
     """One job for each size of stride phase; a convolution that is not transposed has a single phase."""
     problem = problem._replace(windows=as_one_row(problem.windows, problem.data, problem.out))
     per_axis = map(planes_of, problem.windows, (True, schedule.unfold_height, schedule.unfold_width))
-    return FilterPacking(), [_job(problem, schedule, planes) for planes in itertools.product(*per_axis)]
+    return Planned(FilterPacking(), [_job(problem, schedule, planes) for planes in itertools.product(*per_axis)])
 
 
 def _axes(problem: Problem, schedule: PixelLanes, planes: Sequence[Planes]) -> _Axes:

@@ -1,17 +1,20 @@
 """What a convolution kernel is planned from."""
 
 import math
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
-from topi.core.activation import Activation
 from topi.core.attributes import round_up
+from topi.core.encoding import Encoding
 from topi.core.view import View
 from topi.core.window import Window
-from topi.kernels.epilogue import epilogue_table
+from topi.core.workload import Workload
+from topi.kernels.epilogue import epilogue_table, requantizing_table
+from topi.kernels.packing import Packing
 from topi.runtime.memory import CACHE_LINE, Tables
-from topi.runtime.threads import SCRATCH_LIMIT
+from topi.runtime.threads import SCRATCH_LIMIT, Job
 from topi.schedules.conv import Schedule
 from topi.simd.types import Address, TileType
 
@@ -19,7 +22,10 @@ SPACE = "DHW"
 
 
 class Problem(NamedTuple):
-    """A convolution between two views of one type. Only the channel axis of a view may be blocked."""
+    """A convolution between two views, of which only the channel axis may be blocked.
+
+    With a dot product, `data` and `group_inputs` count words of channels.
+    """
 
     windows: tuple[Window, ...]
     batch: int
@@ -28,20 +34,33 @@ class Problem(NamedTuple):
     group_outputs: int
     data: View
     out: View
-    dtype: np.dtype
-    activation: Activation | None
+    workload: Workload
+    encoding: Encoding
     in_place: bool  # the residual may be the output itself, so no cell may be written twice
+
+    @property
+    def dtype(self) -> np.dtype:
+        return self.workload.dtype
 
     @property
     def taps(self) -> int:
         return math.prod(window.kernel for window in self.windows)
 
     def epilogue(self, schedule: Schedule, tables: Tables) -> Address:
-        return epilogue_table(self.activation, self.dtype, schedule.tile.lanes(self.dtype), tables)
+        workload = self.workload
+        if workload.requantizes:
+            return requantizing_table(workload.activation, workload.quantization, workload.out_dtype, tables)
+        return epilogue_table(workload.activation, self.dtype, schedule.tile.lanes(self.dtype), tables)
 
     def tile_type(self, schedule: Schedule) -> TileType:
         tile = schedule.tile
         return TileType(self.dtype, tile.lanes(self.dtype), tile.rows, tile.vectors)
+
+
+class Planned(NamedTuple):
+    packing: Packing
+    jobs: list[Job]
+    region_taps: Sequence[Sequence[int]] = ()  # for each region of pixels, the kernel taps that it sums
 
 
 def lay_out_scratch(schedule: Schedule, **sizes: int) -> tuple[dict[str, int], int]:

@@ -11,6 +11,7 @@ from numpy.lib.stride_tricks import as_strided
 
 from topi.core.arrays import Array
 from topi.core.attributes import Shape, Sizes
+from topi.core.encoding import own_type
 from topi.core.layout import Layout
 from topi.core.target import Target
 from topi.core.view import View
@@ -84,34 +85,41 @@ def _cells(array: Array, at: int, shape: Shape, steps: Shape) -> Array:
 
 
 class Relayout:
-    """Copies a logical tensor between two views, casting it if the arrays' types differ."""
+    """Copies a logical tensor between two views, casting it if the arrays' types differ.
 
-    def __init__(self, source: View, target: View, extents: Mapping[str, int], isa: Target) -> None:
+    With a `shift`, the source is bytes, the target is integers, and `shift` is added to each cell.
+    """
+
+    def __init__(
+        self, source: View, target: View, extents: Mapping[str, int], isa: Target, shift: int | None = None
+    ) -> None:
         self._boxes = boxes(source, target, {axis: range(extent) for axis, extent in extents.items()})
-        self._isa = isa
-        self._jobs: dict[int, list[Job | None]] = {}
+        self._isa, self._shift = isa, shift
+        self._jobs: dict[tuple[np.dtype, np.dtype], list[Job | None]] = {}
 
     def __call__(self, source: Array, target: Array) -> None:
-        dtype = source.dtype
-        moves_bits = dtype == target.dtype and dtype.itemsize in (1, 2, 4, 8) and not dtype.hasobject
-        jobs = self._compiled(dtype.itemsize) if moves_bits and source.flags.aligned else itertools.repeat(None)
-        for box, job in zip(self._boxes, jobs, strict=False):
-            if job:
+        key = source.dtype, target.dtype
+        if key not in self._jobs:
+            self._jobs[key] = [self._job(box, *key) for box in self._boxes]
+        for box, job in zip(self._boxes, self._jobs[key], strict=True):
+            if job and source.flags.aligned:
                 job.run(source, None, None, None, target)
-            else:
-                shape, source_steps, target_steps = zip(*box.loops[::-1], strict=True) if box.loops else ((), (), ())
-                into = _cells(target, box.target_at, shape, target_steps)
-                np.copyto(into, _cells(source, box.source_at, shape, source_steps), casting="unsafe")
+                continue
+            shape, source_steps, target_steps = zip(*box.loops[::-1], strict=True) if box.loops else ((), (), ())
+            into = _cells(target, box.target_at, shape, target_steps)
+            np.copyto(into, _cells(source, box.source_at, shape, source_steps), casting="unsafe")
+            if self._shift:
+                into += np.array(self._shift).astype(into.dtype)
 
-    def _compiled(self, itemsize: int) -> list[Job | None]:
-        if itemsize not in self._jobs:
-            self._jobs[itemsize] = [
-                copy_job(box.loops, box.source_at, box.target_at, itemsize, self._isa)
-                if math.prod(loop.extent for loop in box.loops) > _SMALL
-                else None
-                for box in self._boxes
-            ]
-        return self._jobs[itemsize]
+    def _job(self, box: Box, source: np.dtype, target: np.dtype) -> Job | None:
+        """None leaves the box to NumPy."""
+        if math.prod(loop.extent for loop in box.loops) <= _SMALL:
+            return None
+        arguments = box.loops, box.source_at, box.target_at, target.itemsize, self._isa
+        if self._shift is not None and (self._shift or target.itemsize > 1):
+            return copy_job(*arguments, own_type(source), self._shift)
+        moves_bits = source == target and target.itemsize in (1, 2, 4, 8) and not target.hasobject
+        return copy_job(*arguments) if moves_bits else None
 
 
 class Margin:

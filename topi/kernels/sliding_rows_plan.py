@@ -7,8 +7,8 @@ import numpy as np
 from topi.core.attributes import ceil_div
 from topi.core.workload import Workload
 from topi.kernels.epilogue import Columns, Piece
-from topi.kernels.packing import FilterPacking, Packing
-from topi.kernels.problem import Problem, lay_out_scratch
+from topi.kernels.packing import FilterPacking
+from topi.kernels.problem import Planned, Problem, lay_out_scratch
 from topi.kernels.sliding_rows import Plan, Rows, Vector, sliding_rows
 from topi.runtime.memory import Tables
 from topi.runtime.threads import Job
@@ -16,11 +16,11 @@ from topi.schedules.conv import SlidingRows
 from topi.simd.sliding_products import Step
 
 
-def can_address(workload: Workload, schedule: SlidingRows) -> tuple[bool, bool]:
-    return workload.data_view.step("W") == 1 and not workload.data_view.block("C"), True
+def can_read(workload: Workload, schedule: SlidingRows) -> bool:
+    return workload.data_view.step("W") == 1 and not workload.data_view.block("C")
 
 
-def plan(problem: Problem, schedule: SlidingRows) -> tuple[Packing, list[Job]]:
+def plan(problem: Problem, schedule: SlidingRows) -> Planned:
     tables, data, out, lanes = Tables(), problem.data, problem.out, schedule.tile.lanes(problem.dtype)
     _, height, width = problem.windows
     # Top to bottom in the input, which is bottom to top in a transposed convolution's kernel.
@@ -72,9 +72,8 @@ def plan(problem: Problem, schedule: SlidingRows) -> tuple[Packing, list[Job]]:
     )
     kernel = sliding_rows(problem.tile_type(schedule), height.kernel, height.stride, width.stride)
     cycles = planes * height.out_size * len(vectors) * (len(steps) * height.kernel / 2 + 4)
-    return FilterPacking(), [
-        Job(kernel, table, tables, ceil_div(planes, schedule.item_planes) * tile_items, cycles, scratch)
-    ]
+    items = ceil_div(planes, schedule.item_planes) * tile_items
+    return Planned(FilterPacking(), [Job(kernel, table, tables, items, cycles, scratch)])
 
 
 def _rows(problem: Problem, most: int, top: int, spacing: int, reach: tuple[int, int]) -> list[Rows]:

@@ -9,18 +9,21 @@ import numpy as np
 from topi.core.attributes import ceil_div
 from topi.core.target import Target
 from topi.kernels.loops import ONCE, Loop, locate, simplified
+from topi.runtime.inline import helper
 from topi.runtime.jit import variants
 from topi.runtime.memory import Tables
 from topi.runtime.pool import Call
 from topi.runtime.threads import Job
 from topi.simd.copy import copy_run, copy_strided, transpose_square
 from topi.simd.memory import elements, read, shift
-from topi.simd.types import Address, TileType
+from topi.simd.types import Address, Pointer, TileType
 
 RUNS, SQUARES, ELEMENTS = range(3)
 # A patch's source and target fit in L1 together, so each cache line is fetched once.
 PATCH_BYTES = 8192
 ITEM_BYTES = 32768
+# Wider squares would need more registers, and gain nothing once memory is the limit.
+MOST_SIDE = 8
 
 
 class Plan(NamedTuple):
@@ -42,11 +45,24 @@ class Plan(NamedTuple):
     outer_loops: Address
     patches: int
     item_patches: int
+    addend: int
+
+
+@helper
+def _as_it_is(source: Pointer, plan: Plan) -> Pointer:
+    return source
+
+
+@helper
+def _shifted(source: Pointer, plan: Plan) -> tuple[Pointer, int]:
+    return source, plan.addend
 
 
 @variants()
-def strided_copy(vector: TileType) -> Callable[..., None]:
-    side = vector.lanes
+def strided_copy(vector: TileType, narrow: TileType | None) -> Callable[..., None]:
+    """With a `narrow` type, the source is such integers, and they are shifted on the way."""
+    side, source_type, reader = vector.lanes, narrow or vector, _shifted if narrow else _as_it_is
+    transposes = side <= MOST_SIDE
 
     def copy(call_address: Address, item: int, scratch: Address) -> None:
         call = read(Call, call_address, 0)
@@ -60,34 +76,45 @@ def strided_copy(vector: TileType) -> Callable[..., None]:
             columns = plan.patch_columns if left + 2 * plan.patch_columns <= plan.columns else plan.columns - left
             source_at += plan.source_at + top * plan.source_row + left * plan.source_column
             target_at += plan.target_at + top * plan.target_row + left * plan.target_column
-            source = shift(elements(vector, call.data), source_at)
+            source = shift(elements(source_type, call.data), source_at)
             target = shift(elements(vector, call.out), target_at)
-            if plan.method == SQUARES:
+            if transposes and plan.method == SQUARES:
                 for row in range(0, rows, side):
                     y = min(row, rows - side)
                     for column in range(0, columns, side):
                         x = min(column, columns - side)
                         square, into = shift(source, y + x * plan.source_column), shift(target, y * plan.target_row + x)
-                        transpose_square(vector, square, plan.source_column, into, plan.target_row)
+                        transpose_square(vector, reader(square, plan), plan.source_column, into, plan.target_row)
             else:
                 for row in range(rows):
                     run, into = shift(source, row * plan.source_row), shift(target, row * plan.target_row)
                     if plan.method == RUNS:
-                        copy_run(vector, run, into, columns)
+                        copy_run(vector, reader(run, plan), into, columns)
                     else:
-                        copy_strided(run, plan.source_column, into, plan.target_column, columns)
+                        copy_strided(reader(run, plan), plan.source_column, into, plan.target_column, columns)
 
     return copy
 
 
-def copy_job(loops: Sequence[Loop], source_at: int, target_at: int, itemsize: int, target: Target) -> Job:
-    """A job that copies the cells of a loop nest. It moves bits, so any type of this size will do."""
+def copy_job(
+    loops: Sequence[Loop],
+    source_at: int,
+    target_at: int,
+    itemsize: int,
+    target: Target,
+    narrow: np.dtype | None = None,
+    addend: int = 0,
+) -> Job:
+    """A job that copies the cells of a loop nest. It moves bits, so any type of this size will do.
+
+    With `narrow`, it reads integers of that type, widens them and adds `addend`.
+    """
     outer = simplified(loops) or [ONCE]
     columns = outer.pop(0)
-    # Wider squares would need more registers, and gain nothing once memory is the limit.
-    side = min(8, min(32, target.vector_bytes) // itemsize)
+    side = min(MOST_SIDE, min(32, target.vector_bytes) // itemsize)
     rows = min(outer, key=lambda loop: abs(loop.source_step), default=ONCE)
-    if columns[1:] == (1, 1):
+    if columns[1:] == (1, 1) and columns.extent >= 4:
+        side = min(32, target.vector_bytes) // itemsize
         # The first loop that is long enough to repay a patch's set-up.
         method, rows = RUNS, max(outer, key=lambda loop: min(loop.extent, 16), default=ONCE)
     elif columns.target_step == rows.source_step == 1 and min(rows.extent, columns.extent) >= min(side, 4):
@@ -120,8 +147,15 @@ def copy_job(loops: Sequence[Loop], source_at: int, target_at: int, itemsize: in
         tables.add(outer),
         patches,
         item_patches,
+        addend,
     )
     # Floats, because x86 has the better shuffles for them; no arithmetic touches the bits.
     vector = TileType(np.dtype(f"f{itemsize}" if itemsize >= 4 else f"i{itemsize}"), side)
     cycles = planes * rows.extent * columns.extent * itemsize / 8
-    return Job(strided_copy(vector), plan, tables, ceil_div(patches, item_patches), cycles)
+    return Job(
+        strided_copy(vector, None if narrow is None else TileType(narrow, side)),
+        plan,
+        tables,
+        ceil_div(patches, item_patches),
+        cycles,
+    )

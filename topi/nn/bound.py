@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from topi.core.arrays import Array, as_array, check_out, dense, is_dense
+from topi.core.conv_attributes import conv_kind
 from topi.core.dtypes import check_addend
 from topi.core.errors import Checking, ShapeError
 from topi.core.workload import Workload
@@ -17,8 +18,8 @@ from topi.schedules import Schedule
 
 Packings = dict[tuple[Packing, np.dtype], Array]
 
-# Kernels load a bias a whole tile at a time, and no tile is wider than this.
-_BIAS_SLACK = 256
+# The function to run, and its weight and bias as it wants them.
+Ready = tuple[Run, Array, Array]
 
 
 def check_bias(bias: Array, channels: int, dtype: np.dtype | None) -> None:
@@ -27,29 +28,21 @@ def check_bias(bias: Array, channels: int, dtype: np.dtype | None) -> None:
     check_addend("bias", bias.dtype, np.dtype(float) if dtype is None else dtype)
 
 
-def pack_bias(workload: Workload, bias: Array | None) -> Array:
-    packed = np.zeros(workload.out_channels + _BIAS_SLACK, workload.dtype)
-    if bias is not None:
-        check_bias(bias, workload.out_channels, workload.dtype)
-        packed[: len(bias)] = bias
-    return packed
-
-
 class Bound:
     """Runs one workload with one weight and bias, on any data of the workload's shape and type."""
 
-    def __init__(
-        self, workload: Workload, plan: Callable[[], tuple[Run, Array]], weight: Array, bias: Array | None
-    ) -> None:
-        """`plan` gives the function to run and the packed weight; it is called once the operands are checked."""
+    def __init__(self, workload: Workload, plan: Callable[[], Ready], weight: Array, bias: Array | None) -> None:
+        """`plan` is called once, when a call's operands have passed their checks."""
         self._workload, self._plan = workload, plan
-        self._planned: tuple[Run, Array] | None = None
-        self._bias = pack_bias(workload, bias)
+        self._planned: Ready | None = None
+        if bias is not None:
+            check_bias(bias, workload.out_channels, workload.dtype)
         self._guard = None if workload.dtype.kind == "f" else WrapGuard(workload, weight, bias)
+        self._checks_values = self._guard and not self._guard.types_are_safe
 
     def run(self, data: Array, residual: Any, out: Any) -> Array:
         workload = self._workload
-        if residual is not None or out is not None or self._guard:
+        if residual is not None or out is not None or self._checks_values:
             with Checking(workload.op):
                 residual = self._check(data, residual, out)
         # Allocated before planning, so that an impossible size fails at once.
@@ -58,16 +51,16 @@ class Bound:
             return result
         if self._planned is None:
             self._planned = self._plan()
-        run, weight = self._planned
+        run, weight, bias = self._planned
         if not is_dense(data):
             data = dense(data, data.dtype)
         if out is None:
-            run(data, weight, self._bias, residual, result)
+            run(data, weight, bias, residual, result)
         elif is_dense(out) and not _overlaps(out, data, weight, residual):
-            run(data, weight, self._bias, residual, np.asarray(out))
+            run(data, weight, bias, residual, np.asarray(out))
         else:
             apart = result_array(workload.out_shape, workload.out_dtype)
-            run(data, weight, self._bias, residual, apart)
+            run(data, weight, bias, residual, apart)
             np.copyto(out, apart)
         return result
 
@@ -76,6 +69,8 @@ class Bound:
         if out is not None:
             check_out(out, workload.out_shape, workload.out_dtype)
         if residual is not None:
+            if conv_kind(workload.op).quantized:
+                raise TypeError("a quantised operator takes no residual, whose scale it could not know")
             residual = as_array("residual", residual)
             if residual.shape != workload.out_shape:
                 raise ShapeError(
@@ -95,16 +90,16 @@ def _overlaps(out: Array, *inputs: Array | None) -> bool:
     return any(array is not None and np.may_share_memory(out, array) for array in inputs)
 
 
-def packed_plan(workload: Workload, schedule: Schedule, weight: Array, packings: Packings) -> tuple[Run, Array]:
+def packed_plan(workload: Workload, schedule: Schedule, weight: Array, bias: Array | None, packings: Packings) -> Ready:
     plan = conv_plan(workload, schedule)
     key = plan.packing, workload.dtype
     if key not in packings:
         packings[key] = plan.packing(workload, weight)
-    return plan.run, packings[key]
+    return plan.run, packings[key], plan.parameters(weight, bias)
 
 
 def bind_schedule(
     workload: Workload, schedule: Schedule, weight: Array, bias: Array | None, packings: Packings
 ) -> Bound:
     """`packings` holds what has been packed from this very weight so far, and gains what is missing."""
-    return Bound(workload, lambda: packed_plan(workload, schedule, weight, packings), weight, bias)
+    return Bound(workload, lambda: packed_plan(workload, schedule, weight, bias, packings), weight, bias)

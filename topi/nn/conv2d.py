@@ -1,11 +1,13 @@
 """Direct calls for plain 2-d convolution."""
 
 from collections.abc import Mapping
+from typing import Any
 
 from numpy.typing import ArrayLike, DTypeLike
 
 from topi.core.arrays import Array
 from topi.core.attributes import Ints, Padding
+from topi.core.errors import LayoutError
 from topi.core.layout import Layout
 from topi.nn.direct import channel_blocks, run_direct
 from topi.schedules import Schedule
@@ -82,3 +84,25 @@ def conv2d_NCHWc(
         out_layout=out_layout,
         sizes=sizes,
     )
+
+
+def conv2d_NCHWc_int8(
+    data: ArrayLike,
+    kernel: ArrayLike,
+    stride: Ints,
+    padding: Padding,
+    dilation: Ints,
+    layout: str | Layout,
+    out_layout: str | Layout,
+    out_dtype: DTypeLike | None = None,
+    *,
+    sizes: Mapping[str, int] | None = None,
+    schedule: Schedule | None = None,
+) -> Array:
+    """`conv2d_NCHWc` for uint8 and int8, with the kernel packed as OIHW{i/4}i{o}o4i. The result is exact int32."""
+    inputs, outputs = channel_blocks("conv2d_NCHWc_int8", layout, out_layout)
+    if inputs % 4:
+        raise LayoutError(f"conv2d_NCHWc_int8: layout {layout} must block the channels by a multiple of 4")
+    attrs: dict[str, Any] = {"data_layout": layout, "out_layout": out_layout, "sizes": sizes}
+    attrs["kernel_layout"] = f"OIHW{inputs // 4}i{outputs}o4i"
+    return run_direct("conv2d_NCHWc_int8", data, kernel, stride, padding, dilation, out_dtype, schedule, **attrs)

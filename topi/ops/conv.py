@@ -41,7 +41,7 @@ class ConvOptions(TypedDict, total=False):
     implementation: str | None
 
 
-def _convolve(op: str, /, data: Any, weight: Any, bias: Any, **attrs: Any) -> Array:
+def convolve(op: str, /, data: Any, weight: Any, bias: Any, **attrs: Any) -> Array:
     residual, out, target, implementation = [
         attrs.pop(name, None) for name in ("residual", "out", "target", "implementation")
     ]
@@ -106,21 +106,21 @@ def conv2d(
     array([[[[ 8., 12.],
              [20., 24.]]]])
     """
-    return _convolve("conv2d", **locals())
+    return convolve("conv2d", **locals())
 
 
 def conv1d(
     data: ArrayLike, weight: ArrayLike, bias: ArrayLike | None = None, **options: "Unpack[ConvOptions]"
 ) -> Array:
     """`conv2d` along one axis: NCW data by an OIW weight, or NWC by WIO."""
-    return _convolve("conv1d", data, weight, bias, **options)
+    return convolve("conv1d", data, weight, bias, **options)
 
 
 def conv3d(
     data: ArrayLike, weight: ArrayLike, bias: ArrayLike | None = None, **options: "Unpack[ConvOptions]"
 ) -> Array:
     """`conv2d` along three axes: NCDHW data by an OIDHW weight, or NDHWC by DHWIO."""
-    return _convolve("conv3d", data, weight, bias, **options)
+    return convolve("conv3d", data, weight, bias, **options)
 
 
 def conv2d_transpose(
@@ -141,7 +141,7 @@ def conv2d_transpose(
     >>> conv2d_transpose([[[[1.0, 2.0]]]], [[[[1.0, 10.0, 100.0]]]], strides=2)
     array([[[[  1.,  10., 102.,  20., 200.]]]])
     """
-    return _convolve("conv2d_transpose", data, weight, bias, output_padding=output_padding, **options)
+    return convolve("conv2d_transpose", data, weight, bias, output_padding=output_padding, **options)
 
 
 def conv1d_transpose(
@@ -153,7 +153,7 @@ def conv1d_transpose(
     **options: "Unpack[ConvOptions]",
 ) -> Array:
     """`conv2d_transpose` along one axis: NCW data by an IOW weight."""
-    return _convolve("conv1d_transpose", data, weight, bias, output_padding=output_padding, **options)
+    return convolve("conv1d_transpose", data, weight, bias, output_padding=output_padding, **options)
 
 
 def conv3d_transpose(
@@ -165,4 +165,4 @@ def conv3d_transpose(
     **options: "Unpack[ConvOptions]",
 ) -> Array:
     """`conv2d_transpose` along three axes: NCDHW data by an IODHW weight."""
-    return _convolve("conv3d_transpose", data, weight, bias, output_padding=output_padding, **options)
+    return convolve("conv3d_transpose", data, weight, bias, output_padding=output_padding, **options)

@@ -28,6 +28,12 @@ def _less(builder: Builder, a: Value, b: Value) -> Value:
     return builder.fcmp_ordered("<", a, b) if is_float(a) else builder.icmp_signed("<", a, b)
 
 
+def clamp(builder: Builder, x: Value, low: Value, high: Value) -> Value:
+    """NaN fails both comparisons, so it passes through."""
+    x = builder.select(_less(builder, x, low), low, x)
+    return builder.select(_less(builder, high, x), high, x)
+
+
 _like_first = primitive(lambda tile, *_: tile)
 
 
@@ -42,24 +48,13 @@ def multiply(builder: Builder, tile: Registers, other: Any) -> list[Value]:
 
 
 @_like_first
-def scale_and_add(builder: Builder, tile: Registers, factor: Any, addend: Any) -> list[Value]:
-    return _lanewise(lambda *vectors: multiply_add(builder, *vectors), builder, tile, factor, addend)
-
-
-@_like_first
 def divide(builder: Builder, tile: Registers, other: Any) -> list[Value]:
     return _lanewise(builder.fdiv, builder, tile, other)
 
 
 @_like_first
 def clip(builder: Builder, tile: Registers, low: Any, high: Any) -> list[Value]:
-    """NaN fails both comparisons, so it passes through."""
-
-    def between(x: Value, low: Value, high: Value) -> Value:
-        x = builder.select(_less(builder, x, low), low, x)
-        return builder.select(_less(builder, high, x), high, x)
-
-    return _lanewise(between, builder, tile, low, high)
+    return _lanewise(lambda *vectors: clamp(builder, *vectors), builder, tile, low, high)
 
 
 @_like_first

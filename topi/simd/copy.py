@@ -1,16 +1,37 @@
 """Vector copies that touch no byte outside their source and their target."""
 
 from collections.abc import Callable
-from typing import Any
+from typing import Any, NamedTuple
 
 from llvmlite import ir
 
-from topi.simd.emit import Builder, Memory, Value, loop, primitive, shuffle
+from topi.simd.emit import Builder, Memory, Value, join, loop, primitive, shuffle, splat
 from topi.simd.tile import shape_of
-from topi.simd.types import INT
+from topi.simd.types import INT, element_type
 
 # Shuffles that stay within 16 bytes are the cheap ones on every vector unit.
 _SHUFFLE_BYTES = 16
+
+
+class _Converted(NamedTuple):
+    """A source whose integers are widened to the target's type, and have `addend` added."""
+
+    memory: Memory
+    addend: Value
+    element: ir.Type
+
+    def __add__(self, offset: Any) -> Any:
+        return self._replace(memory=self.memory + offset)
+
+    def load(self, lanes: int | None = None) -> Value:
+        builder = self.memory.builder
+        addend = builder.trunc(self.addend, self.element)
+        return builder.add(self.memory.load_as(self.element, lanes), splat(builder, addend, lanes) if lanes else addend)
+
+
+def _reader(source: Any, target: Memory) -> Any:
+    """`copy_run`, `copy_strided` and `transpose_square` take a pointer, or a pointer and an addend."""
+    return source if isinstance(source, Memory) else _Converted(source[0], source[1], element_type(target.dtype))
 
 
 def _cover(builder: Builder, count: Value, lanes: int, move: Callable[[Value, int], None]) -> None:
@@ -35,6 +56,7 @@ def _cover(builder: Builder, count: Value, lanes: int, move: Callable[[Value, in
 @primitive()
 def copy_run(builder: Builder, tile: Any, source: Memory, target: Memory, count: Value) -> None:
     """target[:count] = source[:count]"""
+    source = _reader(source, target)
     _cover(builder, count, shape_of(tile).lanes, lambda at, width: (target + at).store((source + at).load(width)))
 
 
@@ -55,6 +77,7 @@ def copy_alternate(builder: Builder, tile: Any, source: Memory, target: Memory, 
 def copy_strided(
     builder: Builder, source: Memory, source_step: Value, target: Memory, target_step: Value, count: Value
 ) -> None:
+    source = _reader(source, target)
     with loop(builder, INT(0), count) as index:
         (target + builder.mul(index, target_step)).store((source + builder.mul(index, source_step)).load())
 
@@ -74,23 +97,16 @@ def transpose_square(
 
     Narrow loads put the 16-byte pieces in place, so that every shuffle stays within a piece.
     """
-    side = shape_of(tile).lanes
-    piece = min(side, _SHUFFLE_BYTES * 8 // source.dtype.bitwidth)
+    side, source = shape_of(tile).lanes, _reader(source, target)
+    piece = min(side, _SHUFFLE_BYTES * 8 // target.dtype.bitwidth)
     rows = [source + builder.mul(source_pitch, INT(row)) for row in range(side)]
     for column in range(0, side, piece):
-        vectors = [_join(builder, [(row + column).load(piece) for row in rows[i::piece]]) for i in range(piece)]
+        vectors = [join(builder, [(row + column).load(piece) for row in rows[i::piece]]) for i in range(piece)]
         for _ in range(piece.bit_length() - 1):
             pairs = zip(vectors[: piece // 2], vectors[piece // 2 :], strict=True)
             vectors = [_interleave(builder, a, b, piece, half) for a, b in pairs for half in (0, 1)]
         for i, vector in enumerate(vectors):
             (target + builder.mul(target_pitch, INT(column + i))).store(vector)
-
-
-def _join(builder: Builder, vectors: list[Value]) -> Value:
-    while len(vectors) > 1:
-        lanes = range(2 * vectors[0].type.count)
-        vectors = [shuffle(builder, a, b, lanes) for a, b in zip(vectors[::2], vectors[1::2], strict=True)]
-    return vectors[0]
 
 
 def _interleave(builder: Builder, a: Value, b: Value, piece: int, half: int) -> Value:

@@ -1,6 +1,7 @@
 """What primitives are written with: a decorator, typed memory, loops and vector helpers."""
 
 import inspect
+import platform
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
@@ -16,6 +17,7 @@ from topi.simd.types import INT, TileType, element_type
 Builder: TypeAlias = ir.IRBuilder
 Value: TypeAlias = ir.Value
 I32 = ir.IntType(32)
+_VECTOR_REGISTER = {"x86_64": "v", "amd64": "v", "aarch64": "w", "arm64": "w"}.get(platform.machine().lower())
 BYTES = ir.IntType(8).as_pointer()
 
 
@@ -33,20 +35,28 @@ class Memory:
 
     def __add__(self, offset: Value | int) -> "Memory":
         offset = INT(offset) if isinstance(offset, int) else offset
-        return Memory(self.builder, self.builder.gep(self.pointer, [offset]), self.dtype)
+        return replace(self, pointer=self.builder.gep(self.pointer, [offset]))
 
     def view(self, dtype: types.Number) -> "Memory":
         """The same address, as elements of another type."""
         return Memory(self.builder, self._as(element_type(dtype)), dtype)
 
     def pinned(self) -> "Memory":
-        return Memory(self.builder, opaque(self.builder, self.pointer), self.dtype)
+        return replace(self, pointer=opaque(self.builder, self.pointer))
 
     def load(self, lanes: int | None = None) -> Value:
         """One element, or a vector of `lanes`, which needs no more than an element's alignment."""
         kind = element_type(self.dtype)
         kind = kind if lanes is None else ir.VectorType(kind, lanes)
         return self.builder.load(self._as(kind), align=self.dtype.bitwidth // 8)
+
+    def load_as(self, element: ir.Type, lanes: int | None = None) -> Value:
+        """`load`, with integers widened to `element`."""
+        value = self.load(lanes)
+        if element_type(self.dtype) == element:
+            return value
+        extend = self.builder.sext if self.dtype.signed else self.builder.zext
+        return extend(value, element if lanes is None else ir.VectorType(element, lanes))
 
     def row(self, row_class: Any, index: Value) -> Any:
         """Row `index` of a table, as the `NamedTuple` that names its fields."""
@@ -174,8 +184,12 @@ def opaque(builder: Builder, value: Value) -> Value:
     """The same value in a register of its own, with its origin hidden from the optimiser.
 
     LLVM otherwise rewrites a loop's addresses, at a price that a loop of a few trips never earns back.
+    It also regroups integer sums until they no longer fit in the registers. A vector must fit in one.
     """
-    return builder.asm(ir.FunctionType(value.type, [value.type]), "", "=r,0", [value], side_effect=True)
+    register = _VECTOR_REGISTER if isinstance(value.type, ir.VectorType) else "r"
+    if register is None:
+        return value
+    return builder.asm(ir.FunctionType(value.type, [value.type]), "", f"={register},0", [value], side_effect=True)
 
 
 def is_float(value: Value) -> bool:
@@ -184,6 +198,13 @@ def is_float(value: Value) -> bool:
 
 def shuffle(builder: Builder, first: Value, second: Value, lanes: Sequence[int]) -> Value:
     return builder.shuffle_vector(first, second, ir.VectorType(I32, len(lanes))(list(lanes)))
+
+
+def join(builder: Builder, vectors: list[Value]) -> Value:
+    while len(vectors) > 1:
+        lanes = range(2 * vectors[0].type.count)
+        vectors = [shuffle(builder, a, b, lanes) for a, b in zip(vectors[::2], vectors[1::2], strict=True)]
+    return vectors[0]
 
 
 def splat(builder: Builder, scalar: Value, lanes: int) -> Value:

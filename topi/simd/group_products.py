@@ -3,41 +3,24 @@
 from functools import cache
 from typing import Any
 
-from topi.simd.emit import Builder, Cursor, Memory, Value, shuffle, splat
-from topi.simd.products import UNROLL, Lookahead, Sums, Walk, each_segment, sum_by_size, trips
-from topi.simd.tile import Offsets, makes_tile
-from topi.simd.types import INT, TileType
+from topi.simd.emit import Cursor, Memory, Value, shuffle, splat
+from topi.simd.products import UNROLL, Sums, Walk, Weights, each_segment, pixel_sums, trips
+from topi.simd.types import INT, Multiplier
 
 
 @cache
-def group_sums(inputs: int, outputs: int) -> Any:
-    """`sum_segments` for groups of these channels. A segment is one tap, with `inputs` rows of weights.
+def group_sums(multiplier: Multiplier, inputs: int, outputs: int) -> Any:
+    """For groups of `inputs` elements and `outputs` lanes. A segment is one tap, with `inputs` rows of weights.
 
-    It reads the input channels of the real vectors' groups, and no others.
+    It reads the inputs of the real vectors' groups, and no others.
     """
 
-    @makes_tile
-    def sum_groups(
-        builder: Builder,
-        tile: TileType,
-        rows: Value,
-        vectors: Value,
-        data: Memory,
-        pixels: Offsets,
-        weights: Memory,
-        walk: Walk,
-        lookahead: Lookahead,
-    ) -> list[Value]:
-        add_tap = _add_broadcasts if outputs == tile.lanes else _add_shuffles
+    def walk_taps(sums: Sums, starts: list[Memory], weights: Weights, walk: Walk) -> None:
+        add_tap = _add_broadcasts if outputs == sums.tile.lanes else _add_shuffles
+        with each_segment(sums.builder, walk) as segment:
+            add_tap(sums, starts, segment.data_at, weights.packed + segment.weight_at, inputs, outputs)
 
-        def emit(sums: Sums) -> None:
-            starts = [(data + pixel).pinned() for pixel in pixels[: sums.rows]]
-            with each_segment(builder, walk) as segment:
-                add_tap(sums, starts, segment.data_at, weights + segment.weight_at, inputs, outputs)
-
-        return sum_by_size(builder, tile, rows, vectors, emit, exact_vectors=True)
-
-    return sum_groups
+    return pixel_sums(walk_taps, multiplier, exact_vectors=True)
 
 
 def _add_shuffles(sums: Sums, starts: list[Memory], at: Value, weights: Memory, inputs: int, outputs: int) -> None:
@@ -45,9 +28,9 @@ def _add_shuffles(sums: Sums, starts: list[Memory], at: Value, weights: Memory, 
     lanes, width = sums.tile.lanes, sums.tile.lanes * sums.tile.vectors
     span = lanes // outputs * inputs
     for vector in range(sums.vectors):
-        factors = [(weights + (j * width + vector * lanes)).load(lanes) for j in range(inputs)]
+        factors = [sums.load(weights + (j * width + vector * lanes), lanes) for j in range(inputs)]
         for row, start in enumerate(starts):
-            channels = (start + at + vector * span).load(span)
+            channels = sums.load(start + at + vector * span, span)
             for j, factor in enumerate(factors):
                 picks = [lane // outputs * inputs + j for lane in range(lanes)]
                 sums.add_product(row, vector, shuffle(sums.builder, channels, channels, picks), factor)
@@ -61,9 +44,9 @@ def _add_broadcasts(sums: Sums, starts: list[Memory], at: Value, weights: Memory
     def trip(first: Value, steps: int) -> None:
         for step in range(steps):
             for vector in range(sums.vectors):
-                factor = (cursor.position + (step * width + vector * lanes)).load(lanes)
+                factor = sums.load(cursor.position + (step * width + vector * lanes), lanes)
                 for row, start in enumerate(starts):
-                    channel = (start + first + (vector * inputs + step)).load()
+                    channel = sums.load(start + first + (vector * inputs + step))
                     sums.add_product(row, vector, splat(sums.builder, channel, lanes), factor)
         cursor.move_to(cursor.position + steps * width)
 

@@ -9,17 +9,20 @@ the walk, whatever the tile's size.
 import math
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from typing import NamedTuple
+from functools import cache
+from typing import Any, NamedTuple
 
 from numba import types
 from numba.core import cgutils
 
-from topi.simd.emit import Builder, Cursor, Memory, Value, loop, multiply_add, splat
+from topi.simd.dots import dot
+from topi.simd.emit import I32, Builder, Cursor, Memory, Value, loop, multiply_add, opaque, splat
 from topi.simd.tile import Offsets, makes_tile
-from topi.simd.types import INT, TileType
+from topi.simd.types import INT, Multiplier, TileType
 
 # Enough steps a trip to hide the loop's own instructions on a core that issues four a cycle.
 UNROLL = 4
+_PLAIN = Multiplier()
 
 
 class Segment(NamedTuple):
@@ -64,8 +67,16 @@ def _prefetcher(weights: Memory, lookahead: Lookahead) -> Callable[[int], None]:
 class Sums:
     """The accumulators of the top left `rows` by `vectors` of a tile."""
 
-    def __init__(self, builder: Builder, tile: TileType, cells: Sequence[Value], rows: int, vectors: int) -> None:
-        self.builder, self.tile, self.cells = builder, tile, cells
+    def __init__(
+        self,
+        builder: Builder,
+        tile: TileType,
+        cells: Sequence[Value],
+        rows: int,
+        vectors: int,
+        multiplier: Multiplier = _PLAIN,
+    ) -> None:
+        self.builder, self.tile, self.cells, self.multiplier = builder, tile, cells, multiplier
         self.rows, self.vectors = rows, vectors
 
     @property
@@ -73,9 +84,15 @@ class Sums:
         """Small edge tiles wait on the latency of their sums, so unrolling them only costs compile time."""
         return UNROLL if 3 * self.rows * self.vectors > 2 * len(self.cells) else 1
 
-    def add_product(self, row: int, vector: int, a: Value, b: Value) -> None:
-        cell = self.cells[row * self.tile.vectors + vector]
-        self.builder.store(multiply_add(self.builder, a, b, self.builder.load(cell)), cell)
+    def load(self, source: Memory, lanes: int | None = None) -> Value:
+        return source.load_as(self.tile.vector.element, lanes)
+
+    def add_product(self, row: int, vector: int, data: Value, weights: Value) -> None:
+        builder, cell = self.builder, self.cells[row * self.tile.vectors + vector]
+        name, most_lanes, _ = self.multiplier
+        operands = data, weights, builder.load(cell)
+        total = dot(builder, name, most_lanes, *operands) if name else multiply_add(builder, *operands)
+        builder.store(opaque(builder, total) if self.tile.lanes <= most_lanes else total, cell)
 
     def add_outer_product(self, scalars: Sequence[Memory], vectors: Memory) -> None:
         """sums[r, :] += scalars[r][0] * vectors[:]"""
@@ -99,6 +116,7 @@ def sum_by_size(
     rows: Value,
     vectors: Value,
     emit: Callable[[Sums], None],
+    multiplier: Multiplier = _PLAIN,
     *,
     exact_vectors: bool = False,
 ) -> list[Value]:
@@ -121,7 +139,7 @@ def sum_by_size(
         switch.add_case(INT((r + 1) * tile.vectors + v + 1), blocks[covering])
     for size, block in blocks.items():
         builder.position_at_end(block)
-        emit(Sums(builder, tile, cells, *size))
+        emit(Sums(builder, tile, cells, *size, multiplier))
         builder.branch(done)
     builder.position_at_end(done)
     return [builder.load(cell) for cell in cells]
@@ -148,36 +166,81 @@ def each_segment(builder: Builder, walk: Walk) -> Iterator[Segment]:
         yield Memory.at(builder, address).row(Segment, INT(0))
 
 
-@makes_tile
-def sum_segments(
-    builder: Builder,
-    tile: TileType,
-    rows: Value,
-    vectors: Value,
-    data: Memory,
-    pixels: Offsets,
-    weights: Memory,
-    walk: Walk,
-    lookahead: Lookahead,
-) -> list[Value]:
-    """Rows are pixels and lanes are output channels. A step takes one row of packed weights."""
-    width = tile.vectors * tile.lanes
-    prefetch, row = _prefetcher(weights, lookahead), Cursor(weights)
+class _Ones(Memory):
+    """Stands in for packed weights whose every byte is 1."""
 
-    def emit(sums: Sums) -> None:
-        starts = [(data + pixel).pinned() for pixel in pixels[: sums.rows]]
+    def load(self, lanes: int | None = None) -> Value:
+        return splat(self.builder, I32(0x01010101), lanes or 1)
 
-        def trip(first: Value, steps: int) -> None:
-            prefetch(steps)
-            for step in range(steps):
-                sums.add_outer_product([start + first + step for start in starts], row.position + step * width)
-            row.move_to(row.position + steps * width)
 
-        with each_segment(builder, walk) as segment:
-            row.move_to(weights + segment.weight_at)
-            trips(sums, segment.data_at, builder.mul(segment.taps, walk.depth), trip)
+class Weights(NamedTuple):
+    """What a microkernel with pixels in its rows multiplies them by."""
 
-    return sum_by_size(builder, tile, rows, vectors, emit)
+    packed: Any  # a pointer to the rows that the walk's segments index
+    zeros: Any  # a pointer to minus each column's zero point, if the multiplier has `offset_weights`
+    lookahead: Lookahead
+
+
+# emit(sums, a pointer for each row, weights, walk)
+WalkEmitter = Callable[[Sums, list[Memory], Weights, Walk], None]
+
+
+def pixel_sums(emit_walk: WalkEmitter, multiplier: Multiplier, exact_vectors: bool = False) -> Any:
+    """Makes a microkernel whose rows are pixels and whose lanes are output channels."""
+
+    @makes_tile
+    def sum_pixels(
+        builder: Builder,
+        tile: TileType,
+        rows: Value,
+        vectors: Value,
+        data: Memory,
+        pixels: Offsets,
+        weights: Weights,
+        walk: Walk,
+    ) -> list[Value]:
+        def total(weights: Weights, vectors: Value) -> list[Value]:
+            def emit(sums: Sums) -> None:
+                emit_walk(sums, [(data + pixel).pinned() for pixel in pixels[: sums.rows]], weights, walk)
+
+            return sum_by_size(builder, tile, rows, vectors, emit, multiplier, exact_vectors=exact_vectors)
+
+        if not multiplier.offset_weights:
+            return total(weights, vectors)
+        # A zero point multiplies the sum of the data, which is the product with weights of 1.
+        # Unless lanes span groups, that sum is the same in every vector.
+        inputs = total(
+            weights._replace(packed=_Ones(builder, weights.packed.pointer, weights.packed.dtype)),
+            vectors if exact_vectors else INT(1),
+        )
+        zeros = [(weights.zeros + v * tile.lanes).load(tile.lanes) for v in range(tile.vectors)]
+        return [
+            multiply_add(builder, inputs[r * tile.vectors + v * exact_vectors], zeros[v], sums)
+            for (r, v), sums in zip(tile.slots, total(weights, vectors), strict=True)
+        ]
+
+    return sum_pixels
+
+
+def _walk_channels(sums: Sums, starts: list[Memory], weights: Weights, walk: Walk) -> None:
+    builder, width = sums.builder, sums.tile.vectors * sums.tile.lanes
+    prefetch, row = _prefetcher(weights.packed, weights.lookahead), Cursor(weights.packed)
+
+    def trip(first: Value, steps: int) -> None:
+        prefetch(steps)
+        for step in range(steps):
+            sums.add_outer_product([start + first + step for start in starts], row.position + step * width)
+        row.move_to(row.position + steps * width)
+
+    with each_segment(builder, walk) as segment:
+        row.move_to(weights.packed + segment.weight_at)
+        trips(sums, segment.data_at, builder.mul(segment.taps, walk.depth), trip)
+
+
+@cache
+def channel_sums(multiplier: Multiplier) -> Any:
+    """Every lane is of one group. A step takes one element of each pixel, and one row of packed weights."""
+    return pixel_sums(_walk_channels, multiplier)
 
 
 @makes_tile

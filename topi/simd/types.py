@@ -1,6 +1,6 @@
 """The Numba type of a register tile."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from llvmlite import ir
@@ -51,3 +51,14 @@ def element_type(dtype: types.Number) -> ir.Type:
 def tile_type(argument: types.Type) -> TileType:
     """Primitives take a tile's type as the type itself or as any tile of that type."""
     return getattr(argument, "instance_type", argument)
+
+
+class Multiplier(NamedTuple):
+    """How a microkernel multiplies: by a dot product of words, or element by element if `dot` is empty."""
+
+    dot: str = ""
+    most_lanes: int = 0  # of a register, for integer sums; 0 for floats
+    offset_weights: bool = False  # the weights have zero points that packing could not take off
+
+    def __str__(self) -> str:
+        return f"{self.dot or 'plain'}{self.most_lanes}{'z' * self.offset_weights}"

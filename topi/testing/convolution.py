@@ -77,6 +77,12 @@ def conv_transpose(
     return _in_layouts(convolve, True, data, weight, bias, **attrs)
 
 
+def dense(data: ArrayLike, weight: ArrayLike, bias: ArrayLike | None = None, **attrs: Any) -> Array:
+    """What `topi.dense` gives."""
+    attrs = {"data_layout": "NC", "kernel_layout": "OI", **attrs}
+    return _in_layouts(lambda x, w, *_: np.einsum("ni,oi->no", x, w), False, data, weight, bias, **attrs)
+
+
 def _sum_by_taps(x: Array, w: Array, full: Array, strides: list[int], dilation: list[int]) -> Array:
     out: Any = 0
     for tap in np.ndindex(w.shape[2:]):

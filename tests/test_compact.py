@@ -1,0 +1,61 @@
+"""A few layers that reach every kernel: small enough for an emulated CPU, which `.ci/emulated` runs them on."""
+
+import hashlib
+import os
+import re
+
+import numpy as np
+import pytest
+
+import topi
+from tests.cases import Case, assert_same, full_range, int8_assembly
+
+INSTRUCTIONS = {"x86-avx512-vnni": "vpdpbusd", "x86-avx2-vnni": "vpdpbusd", "arm-neon-dot": "sdot"}
+INSTRUCTIONS |= {"x86-avx512": "vpmaddwd", "x86-avx2": "vpmaddwd", "arm-neon": "smlal"}
+
+
+@pytest.mark.skipif("EXPECTED_TARGET" not in os.environ, reason="only an emulator says which CPU this is")
+def test_the_cpu_is_detected():
+    assert topi.Target().name == os.environ["EXPECTED_TARGET"]
+
+
+@pytest.mark.parametrize(
+    "case",
+    [
+        Case(2, 21, 37, (19, 23), residual=True, attrs={"data_layout": "NHWC", "padding": 1, "activation": "relu"}),
+        Case(1, 12, 12, (19, 23), (3, 3), attrs={"groups": 12, "padding": 1, "strides": 2}),
+        Case(1, 8, 9, (5, 7), transposed=True, attrs={"data_layout": "NCHW8c", "strides": 2}),
+    ],
+)
+def test_float(case):
+    case.check()
+
+
+def test_int8_has_the_same_bytes_on_every_cpu(any_target):
+    digest = hashlib.sha256()
+    for inputs, groups, weight_type in [(37, 1, "int8"), (24, 1, "uint8"), (24, 24, "int8"), (24, 6, "int8")]:
+        data = (np.arange(2 * 15 * 17 * inputs) ** 2 % 263).astype(np.uint8).reshape(2, 15, 17, inputs)
+        weight = (np.arange(6 * inputs // groups * 24) ** 2 % 257).astype(weight_type).reshape(3, 2, -1, 24)
+        attrs = {"data_layout": "NHWC", "padding": 1, "groups": groups, "input_zero_point": 119, "out_dtype": "uint8"}
+        attrs |= {
+            "input_scale": 0.5,
+            "kernel_scale": np.arange(1, 25) / 4096,
+            "output_scale": 1,
+            "output_zero_point": 99,
+        }
+        out = topi.qnn.conv2d(data, weight, **attrs, target=any_target)
+        assert_same(out, topi.testing.qnn.conv2d(data, weight, **attrs))
+        digest.update(out.tobytes())
+    assert digest.hexdigest()[:16] == "3598842168892d8f"
+
+
+def test_requantize():
+    sums = full_range((5, 300), "int32") >> 20
+    arguments = (sums, [0.5, 0.1, 0.03, 0.25, 1], 0, 2, -3)
+    assert_same(topi.qnn.requantize(*arguments, axis=0), topi.testing.qnn.requantize(*arguments, axis=0))
+
+
+def test_the_dot_product_is_in_the_assembly(any_target):
+    if any_target not in INSTRUCTIONS:
+        pytest.skip("it has no instruction of its own")
+    assert len(re.findall(INSTRUCTIONS[any_target], int8_assembly(any_target)[0])) >= 48

@@ -1,0 +1,65 @@
+"""Quantised convolutions and dense layers."""
+
+from typing import TYPE_CHECKING
+
+from numpy.typing import ArrayLike
+
+from topi.core.arrays import Array
+from topi.core.attributes import Ints
+from topi.ops.conv import ConvOptions, convolve
+
+if TYPE_CHECKING:
+    from typing_extensions import Unpack
+
+
+class QuantizedOptions(ConvOptions, total=False):
+    input_zero_point: int
+    kernel_zero_point: ArrayLike
+    input_scale: float | None
+    kernel_scale: ArrayLike | None
+    output_scale: float | None
+    output_zero_point: int
+    rounding: str
+
+
+def conv2d(
+    data: ArrayLike, weight: ArrayLike, bias: ArrayLike | None = None, **options: "Unpack[QuantizedOptions]"
+) -> Array:
+    """Sums (data - input_zero_point) * (weight - kernel_zero_point) and an int32 bias, and requantises.
+
+    Data and weight are uint8 or int8. The keywords are those of `topi.conv2d`, without `residual`, and:
+
+    Args:
+        input_zero_point: Also what padding stands for. The zero points default to 0.
+        kernel_zero_point, kernel_scale: One number, or one for each output channel.
+        out_dtype: "int32", the default, gives the sums. "uint8" and "int8" need `input_scale`,
+            `kernel_scale` and `output_scale`, and give saturate(round(float32(sum) * m) +
+            output_zero_point), where m = float32(float32(input_scale * kernel_scale) / output_scale).
+        rounding: Where ties go: "even" (the default), "upward", or "tonearest", which is away from zero.
+        activation: "relu", "relu6" or ("clip", low, high), in real units.
+
+    >>> import numpy as np
+    >>> data, weight = np.full((1, 1, 1, 1), 133, np.uint8), np.ones((1, 1, 1, 1), np.int8)
+    >>> conv2d(data, weight, input_zero_point=128, input_scale=1, kernel_scale=1, output_scale=2, out_dtype="int8")
+    array([[[[2]]]], dtype=int8)
+    """
+    return convolve("qnn.conv2d", data, weight, bias, **options)
+
+
+def conv2d_transpose(
+    data: ArrayLike,
+    weight: ArrayLike,
+    bias: ArrayLike | None = None,
+    *,
+    output_padding: Ints = 0,
+    **options: "Unpack[QuantizedOptions]",
+) -> Array:
+    """`topi.conv2d_transpose`, quantised as `topi.qnn.conv2d` is."""
+    return convolve("qnn.conv2d_transpose", data, weight, bias, output_padding=output_padding, **options)
+
+
+def dense(
+    data: ArrayLike, weight: ArrayLike, bias: ArrayLike | None = None, **options: "Unpack[QuantizedOptions]"
+) -> Array:
+    """`topi.dense`, quantised as `topi.qnn.conv2d` is."""
+    return convolve("qnn.dense", data, weight, bias, **options)
