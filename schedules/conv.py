@@ -7,6 +7,9 @@ from topi.core.encoding import Encoding, encoding_of
 from topi.core.workload import Workload
 from topi.schedules.tiles import Tile
 
+# Adding this many equal float32 terms one by one errs by up to 1.7e-5 of the total. Longer sums go in parts.
+MOST_TERMS = 1152
+
 
 @dataclass(frozen=True)
 class Schedule:
@@ -119,6 +122,6 @@ class SlidingRows(Schedule):
             return "a stride is above 2, or above 1 in a transposed convolution"
         if height.kernel > 15 or (height.kernel > 1 and height.dilation > 1 and height.stride > 1):
             return "the kernel is over 15 cells high, or is both dilated and strided down the image"
-        if workload.group_inputs * workload.taps > 4096:
-            return "an output has over 4096 terms"
+        if workload.group_inputs * workload.taps > MOST_TERMS:
+            return f"an output has over {MOST_TERMS} terms"
         return super().objection(workload)

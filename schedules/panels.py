@@ -8,8 +8,9 @@ from typing import NamedTuple
 
 from topi.core.attributes import ceil_div, round_up
 from topi.core.encoding import encoding_of, is_encoded
+from topi.core.window import Window
 from topi.core.workload import Workload
-from topi.schedules.conv import ChannelLanes
+from topi.schedules.conv import MOST_TERMS, ChannelLanes
 from topi.schedules.cost import (
     COPY_CYCLES_A_BYTE,
     ITEM_CYCLES,
@@ -62,13 +63,19 @@ class Sweep(NamedTuple):
     pad: bool
 
 
+def _listed_taps(window: Window) -> int:
+    """An upper bound: a span begins wherever a tap enters or leaves the input."""
+    edge_outputs = ceil_div(sum(window.margins()), 1 if window.transposed else window.stride)
+    return (min(edge_outputs + 1, 2 * window.kernel, window.out_size) + 1) * window.kernel
+
+
 def sweep(workload: Workload, rows: int, stage_data: bool, tile_cost: Callable[[float, int], float]) -> Sweep:
     """Skips the taps on padding, or pads if that is cheaper. `tile_cost(rows, taps)` covers every panel."""
     options = []
     for pad in (False, True):
-        spans = [window.phases() if pad else window.spans() for window in workload.windows]
-        if not pad and math.prod(sum(len(span.taps) + 1 for span in axis) for axis in spans) > _MOST_LISTED_TAPS:
+        if not pad and math.prod(map(_listed_taps, workload.windows)) > _MOST_LISTED_TAPS:
             continue
+        spans = [window.phases() if pad else window.spans() for window in workload.windows]
         tiles, cycles = 0, 0.0
         for region in itertools.product(*spans):
             pixels = max(1, workload.batch) * math.prod(span.length for span in region)
@@ -107,7 +114,7 @@ def _estimate(workload: Workload, stage_data: bool) -> Estimate:
         return workload.groups * (taps * inputs * step + partial_stores) + panels * (TILE_OVERHEAD + 2 * taps)
 
     tiles, cycles, pad = sweep(workload, tile.rows, stage_data, tile_cost)
-    most_channels = unit.chunk_bytes / (workload.taps * width * itemsize)
+    most_channels = min(unit.chunk_bytes / (width * itemsize), MOST_TERMS) / workload.taps
     if not stage_data and workload.data_view.block("C") and workload.taps == 1:
         # Each block is a stream of its own, and the prefetchers follow only so many.
         most_channels = min(most_channels, 128)

@@ -111,6 +111,29 @@ def test_error_bound_on_long_positive_sums(target, layout, channels):
     assert np.abs(topi.conv2d(data, weight, **attrs, target=target) - expected).max() <= 2e-5 * expected.max()
 
 
+@pytest.mark.parametrize("layout", ["NCHW", "NHWC"])
+@pytest.mark.parametrize(
+    ("channels", "groups", "kernel"), [(512, 1, (3, 3)), (1, 1, (71, 73)), (1, 1, (1, 9000)), (8, 8, (15, 400))]
+)
+def test_error_bound_on_equal_terms(target, layout, channels, groups, kernel):
+    """Their rounding errors all point one way, which is the worst case of a running sum."""
+    weight = np.random.default_rng(0).uniform(1, 2, (8, 1, 1, 1)).astype(np.float32) * np.ones(
+        (channels // groups, *kernel), "f4"
+    )
+    data = topi.layout_transform(np.ones((1, channels, kernel[0], kernel[1] + 2), np.float32), "NCHW", layout)
+    attrs = {"data_layout": layout, "kernel_layout": "OIHW", "out_layout": "NHWC", "groups": groups, "target": target}
+    for row in topi.explain("conv2d", data, weight, **attrs):
+        if row.applies:
+            out = topi.conv2d(data, weight, **attrs, implementation=row.name)
+            np.testing.assert_allclose(
+                out[0, 0], [weight.sum(axis=(1, 2, 3), dtype=float)] * 3, rtol=2e-5, err_msg=row.name
+            )
+
+
+def test_a_long_filter_with_padding(target):
+    Case(1, 1, 2, (2, 5000), (1, 3001), attrs={"padding": "SAME", "data_layout": "NHWC"}).check(target=target)
+
+
 def test_out_dtype_is_one_final_cast():
     rng = np.random.default_rng(0)
     data, weight = rng.random((3, 5, 90, 110), np.float32), rng.random((7, 5, 2, 3), np.float32)

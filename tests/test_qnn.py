@@ -167,7 +167,7 @@ def test_padding_stands_for_the_zero_point(any_target):
 
 
 @pytest.mark.parametrize(
-    ("rounding", "expected"), zip(ROUNDINGS, [[0, 2, 2, -2], [1, 2, 3, -1], [1, 2, 3, -2]], strict=True)
+    ("rounding", "expected"), [("even", [0, 2, 2, -2]), ("upward", [1, 2, 3, -1]), ("tonearest", [1, 2, 3, -2])]
 )
 def test_ties(any_target, rounding, expected):
     sums = np.array([1, 3, 5, -3], np.int32)

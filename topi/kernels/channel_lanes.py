@@ -18,7 +18,7 @@ from topi.runtime.pool import Call
 from topi.simd.arithmetic import add
 from topi.simd.group_products import group_sums
 from topi.simd.memory import address_of, elements, read, shift, words
-from topi.simd.products import Lookahead, Walk, Weights, channel_sums
+from topi.simd.products import SEGMENT_BYTES, Lookahead, Walk, Weights, channel_sums
 from topi.simd.rounding import requantize
 from topi.simd.tile import load, repeat_row, row_offsets, size_of, store
 from topi.simd.types import Address, Multiplier, Pointer, Tile, TileType
@@ -40,6 +40,9 @@ class Chunk(NamedTuple):
     blocks: int
     depth: int
     weight_bytes: int
+    # A sum that is too long for one chunk has several, each with a range of the segments.
+    first_segment: int
+    most_segments: int
 
 
 class Plan(NamedTuple):
@@ -139,7 +142,8 @@ def _convolve(tile: TileType, arithmetic: Arithmetic, sum_products: Callable[...
             for t in strip:
                 pixels = read(Pixels, scratch + plan.listed_at, t)
                 starts = row_offsets(tile, shift(words(scratch + plan.data_offsets_at), pixels.first), pixels.rows)
-                walk = Walk(pixels.segments, chunk.blocks * pixels.segment_count, chunk.depth)
+                count = min(chunk.blocks * pixels.segment_count - chunk.first_segment, chunk.most_segments)
+                walk = Walk(pixels.segments + chunk.first_segment * SEGMENT_BYTES, count, chunk.depth)
                 weights = Weights(packed, zeros, Lookahead(ahead, plan.ahead_step))
                 sums = sum_products(tile, pixels.rows, columns.vectors, data, starts, weights, walk)
                 ahead += plan.ahead_step * pixels.taps * chunk.blocks * chunk.depth

@@ -21,7 +21,7 @@ from topi.kernels.problem import SPACE, Planned, Problem, lay_out_scratch
 from topi.runtime.jit import Compiled
 from topi.runtime.memory import Tables
 from topi.runtime.threads import Job
-from topi.schedules.conv import ChannelLanes, PixelRows
+from topi.schedules.conv import MOST_TERMS, ChannelLanes, PixelRows
 from topi.schedules.tiles import Tile
 from topi.simd.products import Segment, lookahead_step
 from topi.simd.types import Multiplier
@@ -72,16 +72,19 @@ def arithmetic_of(problem: Problem) -> Arithmetic:
 def sweep_plan(problem: Problem, schedule: PixelRows, sweep: Sweep, tables: Tables) -> Planned:
     tile, itemsize, width = schedule.tile, problem.dtype.itemsize, schedule.tile.width(problem.dtype)
     block = Segment(problem.data.offset("C", sweep.depth), problem.taps * sweep.depth * width, 0)
-    regions, region_taps = _regions(problem, tile, sweep, np.outer(range(sweep.chunks[0][0]), block), tables)
+    regions, region_taps, longest = _regions(problem, tile, sweep, np.outer(range(sweep.chunks[0][0]), block), tables)
     tiles, panels = regions[-1].end_tile, len(sweep.panels)
     item_tiles, item_panels = min(schedule.item_tiles, tiles), min(schedule.item_panels, panels)
     tile_items, panel_items = ceil_div(tiles, item_tiles), ceil_div(panels, item_panels)
     strip = min(schedule.strip, item_tiles)
     taps = sum((region.end_tile - region.first_tile) * region.taps for region in regions) / tiles  # of a mean tile
-    chunks, first = [], 0
+    chunks: list[Chunk] = []
+    first = 0
     for blocks, depth in sweep.chunks:
-        size = blocks * block.weight_at
-        chunks.append(Chunk(first * block.data_at, first * block.weight_at, blocks, depth, size * itemsize))
+        chunk = first * block.data_at, first * block.weight_at, blocks, depth, blocks * block.weight_at * itemsize
+        count = max(1, blocks * max(region.segment_count for region in regions))
+        most = count if blocks * depth * problem.taps <= MOST_TERMS else max(1, MOST_TERMS // (longest * depth))
+        chunks += [Chunk(*chunk, start, most) for start in range(0, count, most)]
         first += blocks
     offsets, scratch = lay_out_scratch(
         schedule,
@@ -117,7 +120,7 @@ def sweep_plan(problem: Problem, schedule: PixelRows, sweep: Sweep, tables: Tabl
 
 
 def _chunk_elements(problem: Problem, schedule: ChannelLanes) -> int:
-    return ceil_div(schedule.chunk_channels, problem.encoding.pack)
+    return min(ceil_div(schedule.chunk_channels, problem.encoding.pack), MOST_TERMS)
 
 
 def _block_depth(problem: Problem, schedule: ChannelLanes) -> int:
@@ -129,10 +132,11 @@ def _block_depth(problem: Problem, schedule: ChannelLanes) -> int:
 
 def _regions(
     problem: Problem, tile: Tile, sweep: Sweep, blocks: Array, tables: Tables
-) -> tuple[list[Region], list[list[int]]]:
+) -> tuple[list[Region], list[list[int]], int]:
+    """The regions, the taps of each, and the most taps in any segment."""
     data, out = problem.data, problem.out
     regions: list[Region] = []
-    region_taps, first_tile = [], 0
+    region_taps, first_tile, longest = [], 0, 1
     _, height, length = (window.kernel for window in problem.windows)
     z_step, y_step, x_step = map(data.step, SPACE)
     bias_step = row_pitch(problem.groups * problem.group_outputs) if problem.encoding.data_zero else 0
@@ -150,6 +154,7 @@ def _regions(
         }
         region_taps.append(list(taps))
         segments = _segments(taps, sweep.depth, tile.width(problem.dtype), sweep.joins_taps)
+        longest = max([longest, *[segment.taps for segment in segments]])
         in_every_block = blocks[:, np.newaxis] + np.array(segments, np.int64).reshape(-1, blocks.shape[1])
         regions.append(
             Region(
@@ -166,7 +171,7 @@ def _regions(
             )
         )
         first_tile += tiles
-    return regions, region_taps
+    return regions, region_taps, longest
 
 
 def _segments(taps: dict[int, int], depth: int, width: int, join: bool) -> list[Segment]:
@@ -175,7 +180,7 @@ def _segments(taps: dict[int, int], depth: int, width: int, join: bool) -> list[
     following = None
     for tap, data_at in taps.items():
         weight_at = tap * depth * width
-        if join and (data_at, weight_at) == following:
+        if join and (data_at, weight_at) == following and (segments[-1].taps + 1) * depth <= MOST_TERMS:
             segments[-1] = Segment(*segments[-1][:2], segments[-1].taps + 1)
         else:
             segments.append(Segment(data_at, weight_at, 1))

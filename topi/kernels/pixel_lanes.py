@@ -14,11 +14,12 @@ from topi.kernels.epilogue import Columns, Epilogue, Piece, finish
 from topi.runtime.inline import helper
 from topi.runtime.jit import variants
 from topi.runtime.pool import Call
+from topi.schedules.conv import MOST_TERMS
 from topi.simd.arithmetic import add
 from topi.simd.copy import zero_run
 from topi.simd.memory import elements, prefetch, read, shift, words, write, write_progression
 from topi.simd.products import Lookahead, sum_taps
-from topi.simd.tile import lanes_of, repeat_column, row_offsets, width_of
+from topi.simd.tile import lanes_of, load, repeat_column, row_offsets, store, width_of
 from topi.simd.types import Address, Pointer, Tile, TileType
 
 
@@ -111,6 +112,8 @@ def _make_ready(
 
 @variants()
 def pixel_lanes(tile: TileType) -> Callable[..., None]:
+    element_bytes = tile.dtype.bitwidth // 8
+
     def convolve(call_address: Address, item: int, scratch: Address) -> None:
         call = read(Call, call_address, 0)
         plan = read(Plan, call.plan, 0)
@@ -136,7 +139,18 @@ def pixel_lanes(tile: TileType) -> Callable[..., None]:
                     prefetch(shift(image, channels[c] + band.x + band.width + start))
                 pixels = shift(planes, start * tile_scale)
                 ahead = Lookahead(plan.ahead_start + t * filters.tap_count * plan.ahead_step, plan.ahead_step)
-                sums = sum_taps(tile, rows, columns.vectors, weights, starts, pixels, taps, filters.tap_count, ahead)
+                done = 0
+                while True:
+                    count = min(filters.tap_count - done, MOST_TERMS)
+                    some_weights, some_taps = shift(weights, done), shift(taps, done)
+                    sums = sum_taps(tile, rows, columns.vectors, some_weights, starts, pixels, some_taps, count, ahead)
+                    if done:
+                        sums = add(sums, load(tile, buffer))
+                    done += count
+                    if done == filters.tap_count:
+                        break
+                    store(sums, buffer)
+                    ahead = Lookahead(ahead.start + count * (ahead.step - element_bytes), ahead.step)
                 sums = add(sums, repeat_column(tile, shift(elements(tile, call.bias), channel)))
                 finish(sums, call, epilogue, at + filters.out_at, outputs, rows, columns, buffer)
 

@@ -7,6 +7,7 @@ is one checksummed file, replaced atomically.
 
 import contextlib
 import hashlib
+import importlib.util
 import os
 import pickle
 import sys
@@ -22,8 +23,7 @@ from numba.core import caching, compiler, serialize
 
 from topi.core.target import effective_cpu
 
-_PACKAGE = Path(__file__).parent.parent
-_CODE_GENERATORS = ("simd", "runtime", "kernels")
+_CODE_GENERATORS = ("core", "simd", "runtime", "schedules", "kernels")  # the code captures constants from all of them
 _CHECKSUM_BYTES = hashlib.sha256().digest_size
 # Numba's settings that change the code it emits.
 _NUMBA_SETTINGS = ("OPT", "LOOP_VECTORIZE", "SLP_VECTORIZE", "ENABLE_AVX", "DEBUGINFO_DEFAULT", "BOUNDSCHECK")
@@ -36,8 +36,14 @@ def cache_root() -> Path:
     return (Path(base) if base else Path.home() / ".cache") / "topi"
 
 
+def _folder(package: str) -> Path:
+    # Found without importing it; an editable install may keep it outside this package's folder.
+    spec = importlib.util.find_spec(f"topi.{package}")
+    return Path(spec.origin).parent if spec and spec.origin else Path(__file__).parent.parent / package
+
+
 def _source_digest() -> bytes | None:
-    sources = sorted(path for package in _CODE_GENERATORS for path in (_PACKAGE / package).glob("*.py"))
+    sources = sorted(path for package in _CODE_GENERATORS for path in _folder(package).glob("*.py"))
     return hashlib.sha256(b"\0".join(path.read_bytes() for path in sources)).digest() if sources else None
 
 

@@ -33,6 +33,9 @@ class Segment(NamedTuple):
     taps: int
 
 
+SEGMENT_BYTES = 8 * len(Segment._fields)
+
+
 class Walk(NamedTuple):
     """For each segment, `taps * depth` consecutive steps."""
 
@@ -160,9 +163,8 @@ def trips(sums: Sums, start: Value, count: Value, trip: Callable[[Value, int], N
 
 @contextmanager
 def each_segment(builder: Builder, walk: Walk) -> Iterator[Segment]:
-    size = 8 * len(Segment._fields)
-    end = builder.add(walk.segments, builder.mul(walk.segment_count, INT(size)))
-    with loop(builder, walk.segments, end, size, pinned=True) as address:
+    end = builder.add(walk.segments, builder.mul(walk.segment_count, INT(SEGMENT_BYTES)))
+    with loop(builder, walk.segments, end, SEGMENT_BYTES, pinned=True) as address:
         yield Memory.at(builder, address).row(Segment, INT(0))
 
 
