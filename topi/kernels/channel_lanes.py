@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from topi.kernels.epilogue import Columns, Epilogue, finish, write_tile
+from topi.kernels.epilogue import Columns, Epilogue, Place, finish, write_tile
 from topi.kernels.parameters import BIASES, MULTIPLIERS, WEIGHT_ZEROS
 from topi.kernels.pixel_regions import Listing, Pixels, list_tiles
 from topi.runtime.inline import helper
@@ -19,7 +19,7 @@ from topi.simd.arithmetic import add
 from topi.simd.group_products import group_sums
 from topi.simd.memory import address_of, elements, read, shift, words
 from topi.simd.products import SEGMENT_BYTES, Lookahead, Walk, Weights, channel_sums
-from topi.simd.rounding import requantize
+from topi.simd.rounding import requantizer
 from topi.simd.tile import load, repeat_row, row_offsets, size_of, store
 from topi.simd.types import Address, Multiplier, Pointer, Tile, TileType
 
@@ -93,43 +93,25 @@ def group_lanes(tile: TileType, arithmetic: Arithmetic, inputs: int, outputs: in
     return _convolve(tile, arithmetic, group_sums(arithmetic.multiplier, inputs, outputs))
 
 
-@helper
-def _finish_sums(
-    sums: Tile,
-    call: Call,
-    epilogue: Epilogue,
-    multipliers: Pointer,
-    outputs: Pointer,
-    rows: int,
-    columns: Columns,
-    buffer: Pointer,
-) -> None:
-    finish(sums, call, epilogue, 0, outputs, rows, columns, buffer)
-
-
-@helper
-def _finish_bytes(
-    sums: Tile,
-    call: Call,
-    epilogue: Epilogue,
-    multipliers: Pointer,
-    outputs: Pointer,
-    rows: int,
-    columns: Columns,
-    buffer: Pointer,
-) -> None:
-    results = requantize(sums, address_of(multipliers), epilogue.parameters, epilogue.rounding, epilogue.zero_point)
-    write_tile(results, call, 0, outputs, rows, columns, buffer)
-
-
 def _convolve(tile: TileType, arithmetic: Arithmetic, sum_products: Callable[..., Tile]) -> Callable[..., None]:
     data_type, weight_type = TileType(arithmetic.data, 1), TileType(arithmetic.weight, 1)
-    finish_tile = _finish_bytes if arithmetic.requantizes else _finish_sums
+    requantize = requantizer(avx2=tile.lanes == 8 <= arithmetic.multiplier.most_lanes)
+
+    @helper
+    def write_sums(sums: Tile, call: Call, epilogue: Epilogue, multipliers: Pointer, place: Place) -> None:
+        finish(sums, call, epilogue, place)
+
+    @helper
+    def write_bytes(sums: Tile, call: Call, epilogue: Epilogue, multipliers: Pointer, place: Place) -> None:
+        results = requantize(sums, address_of(multipliers), epilogue.parameters, epilogue.rounding, epilogue.zero_point)
+        write_tile(results, call, place)
+
+    finish_tile = write_bytes if arithmetic.requantizes else write_sums
 
     @helper
     def sweep_panel(call: Call, plan: Plan, epilogue: Epilogue, p: int, strip: range, scratch: Address) -> None:
         panel, columns = read(Panel, plan.panels, p), read(Columns, plan.columns, p)
-        biases, buffer = shift(elements(tile, call.bias), panel.channel), elements(tile, scratch + plan.buffer_at)
+        biases, buffer = shift(elements(tile, call.bias), panel.channel), scratch + plan.buffer_at
         multipliers = shift(biases, (MULTIPLIERS - BIASES) * plan.parameter_pitch)
         zeros = shift(biases, (WEIGHT_ZEROS - BIASES) * plan.parameter_pitch)
         for c in range(plan.chunk_count):
@@ -155,7 +137,7 @@ def _convolve(tile: TileType, arithmetic: Arithmetic, sum_products: Callable[...
                 else:
                     sums = add(sums, repeat_row(tile, shift(biases, pixels.bias_at)))
                     outputs = shift(words(scratch + plan.out_offsets_at), pixels.first)
-                    finish_tile(sums, call, epilogue, multipliers, outputs, pixels.rows, columns, buffer)
+                    finish_tile(sums, call, epilogue, multipliers, Place(0, outputs, pixels.rows, columns, buffer))
 
     def convolve(call_address: Address, item: int, scratch: Address) -> None:
         call = read(Call, call_address, 0)

@@ -13,7 +13,7 @@ from topi.runtime.memory import Tables
 from topi.runtime.pool import Call
 from topi.simd.arithmetic import add, clip
 from topi.simd.copy import copy_run, copy_strided
-from topi.simd.memory import address_of, elements, read, shift, words
+from topi.simd.memory import elements, read, shift, words
 from topi.simd.system import call_compiled
 from topi.simd.tile import (
     column_offsets,
@@ -56,6 +56,16 @@ class Columns(NamedTuple):
     step: int  # between the cells of a piece
 
 
+class Place(NamedTuple):
+    """Where a tile goes: row r starts at `at + rows[r]`."""
+
+    at: int
+    rows: Pointer
+    row_count: int
+    columns: Columns
+    buffer: Address  # of room for a tile
+
+
 def epilogue_table(activation: Activation | None, dtype: np.dtype, lanes: int, tables: Tables) -> Address:
     if activation is None:
         return tables.add(Epilogue(IDENTITY, 0))
@@ -81,13 +91,13 @@ def requantizing_table(
 
 
 @helper
-def _move_pieces(
-    tile: Tile, array: Pointer, rows: Pointer, row_count: int, columns: Columns, buffer: Pointer, outward: bool
-) -> None:
+def _move_pieces(tile: Tile, array: Pointer, place: Place, outward: bool) -> None:
+    columns, buffer = place.columns, elements(tile, place.buffer)
     for index in range(columns.piece_count):
         piece = read(Piece, columns.pieces, index)
-        for row in range(row_count):
-            packed, spread = shift(buffer, row * width_of(tile) + piece.column), shift(array, rows[row] + piece.at)
+        for row in range(place.row_count):
+            packed = shift(buffer, row * width_of(tile) + piece.column)
+            spread = shift(array, place.rows[row] + piece.at)
             source, target = (packed, spread) if outward else (spread, packed)
             if columns.step == 1:
                 copy_run(tile, source, target, piece.length)
@@ -97,48 +107,37 @@ def _move_pieces(
 
 
 @helper
-def write_tile(
-    tile: Tile, call: Call, at: int, rows: Pointer, row_count: int, columns: Columns, buffer: Pointer
-) -> None:
-    out = shift(elements(tile, call.out), at)
+def write_tile(tile: Tile, call: Call, place: Place) -> None:
+    out, columns = shift(elements(tile, call.out), place.at), place.columns
     if columns.offsets:
         offsets = column_offsets(tile, words(columns.offsets), columns.vectors)
-        store_scattered(tile, out, row_offsets(tile, rows, row_count), offsets)
+        store_scattered(tile, out, row_offsets(tile, place.rows, place.row_count), offsets)
     else:
-        spilled = elements(tile, address_of(buffer))
-        store(tile, spilled)
-        _move_pieces(tile, out, rows, row_count, columns, spilled, True)
+        store(tile, elements(tile, place.buffer))
+        _move_pieces(tile, out, place, True)
 
 
 @helper
-def finish(
-    tile: Tile,
-    call: Call,
-    epilogue: Epilogue,
-    at: int,
-    rows: Pointer,
-    row_count: int,
-    columns: Columns,
-    buffer: Pointer,
-) -> None:
-    """Writes activation(tile + residual), with row r at `at + rows[r]`. `buffer` has room for a tile.
+def finish(tile: Tile, call: Call, epilogue: Epilogue, place: Place) -> None:
+    """Writes activation(tile + residual).
 
     The residual may be the output itself: a tile reads all of its cells before it writes any.
     """
+    buffer = elements(tile, place.buffer)
     if call.residual:
-        residual, starts = shift(elements(tile, call.residual), at), row_offsets(tile, rows, row_count)
+        residual, columns = shift(elements(tile, call.residual), place.at), place.columns
         if columns.offsets:
             offsets = column_offsets(tile, words(columns.offsets), columns.vectors)
-            tile = add(tile, load_scattered(tile, residual, starts, offsets))
+            tile = add(tile, load_scattered(tile, residual, row_offsets(tile, place.rows, place.row_count), offsets))
         else:
             store(tile, buffer)  # so that the lanes outside the pieces hold ordinary numbers
-            _move_pieces(tile, residual, rows, row_count, columns, buffer, False)
+            _move_pieces(tile, residual, place, False)
             tile = add(tile, load(tile, buffer))
     if epilogue.activation == CLIP:
         bounds = elements(tile, epilogue.parameters)
         tile = clip(tile, bounds[0], bounds[1])
     elif epilogue.activation != IDENTITY:
         store(tile, buffer)
-        call_compiled(epilogue.activation, (address_of(buffer), size_of(tile), epilogue.parameters))
+        call_compiled(epilogue.activation, (place.buffer, size_of(tile), epilogue.parameters))
         tile = load(tile, buffer)
-    write_tile(tile, call, at, rows, row_count, columns, buffer)
+    write_tile(tile, call, place)

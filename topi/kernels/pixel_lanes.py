@@ -10,7 +10,7 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from topi.kernels.band_staging import Axis, Band, Stage, band_at, stage_band
-from topi.kernels.epilogue import Columns, Epilogue, Piece, finish
+from topi.kernels.epilogue import Columns, Epilogue, Piece, Place, finish
 from topi.runtime.inline import helper
 from topi.runtime.jit import variants
 from topi.runtime.pool import Call
@@ -152,6 +152,8 @@ def pixel_lanes(tile: TileType) -> Callable[..., None]:
                     store(sums, buffer)
                     ahead = Lookahead(ahead.start + count * (ahead.step - element_bytes), ahead.step)
                 sums = add(sums, repeat_column(tile, shift(elements(tile, call.bias), channel)))
-                finish(sums, call, epilogue, at + filters.out_at, outputs, rows, columns, buffer)
+                finish(
+                    sums, call, epilogue, Place(at + filters.out_at, outputs, rows, columns, scratch + plan.buffer_at)
+                )
 
     return convolve

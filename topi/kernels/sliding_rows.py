@@ -7,7 +7,7 @@ the image are skipped, and lanes outside it are masked.
 from collections.abc import Callable
 from typing import NamedTuple
 
-from topi.kernels.epilogue import Columns, Epilogue, finish
+from topi.kernels.epilogue import Columns, Epilogue, Place, finish
 from topi.runtime.inline import helper
 from topi.runtime.jit import variants
 from topi.runtime.pool import Call
@@ -80,7 +80,7 @@ def sliding_rows(tile: TileType, kernel_rows: int, down: int, across: int) -> Ca
     def convolve(call_address: Address, item: int, scratch: Address) -> None:
         call = read(Call, call_address, 0)
         plan = read(Plan, call.plan, 0)
-        epilogue, buffer = read(Epilogue, plan.epilogue, 0), elements(tile, scratch + plan.buffer_at)
+        epilogue, buffer = read(Epilogue, plan.epilogue, 0), scratch + plan.buffer_at
         first_plane, first_tile = item // plan.tile_items * plan.item_planes, item % plan.tile_items * plan.item_tiles
         image, channel = first_plane // plan.channels, first_plane % plan.channels
         for _ in range(min(plan.item_planes, plan.planes - first_plane)):
@@ -107,9 +107,8 @@ def sliding_rows(tile: TileType, kernel_rows: int, down: int, across: int) -> Ca
                     sums = sum_sliding(tile, shift(elements(tile, call.data), at + rows.data_at), weights, slide)
                     sums = add(sums, elements(tile, call.bias)[channel])
                     columns = read(Columns, plan.columns, v)
-                    finish(
-                        sums, call, epilogue, out_at + rows.out_at, words(plan.row_offsets), rows.rows, columns, buffer
-                    )
+                    place = Place(out_at + rows.out_at, words(plan.row_offsets), rows.rows, columns, buffer)
+                    finish(sums, call, epilogue, place)
             image, channel = (image + 1, 0) if channel + 1 == plan.channels else (image, channel + 1)
 
     return convolve

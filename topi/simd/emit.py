@@ -67,9 +67,9 @@ class Memory:
     def store(self, value: Value) -> None:
         self.builder.store(value, self._as(value.type), align=self.dtype.bitwidth // 8)
 
-    def prefetch(self, *, write: bool = False, level: int = 1) -> None:
-        """Asks for the cache line. It never faults, so it may point past an array."""
-        arguments = [self.builder.bitcast(self.pointer, BYTES), I32(int(write)), I32(4 - level), I32(1)]
+    def prefetch(self) -> None:
+        """Asks for the cache line to be brought to L2. It never faults, so it may point past an array."""
+        arguments = [self.builder.bitcast(self.pointer, BYTES), I32(0), I32(2), I32(1)]  # read, L2, data
         call(self.builder, "llvm.prefetch.p0", ir.VoidType(), arguments)
 
     def _as(self, kind: ir.Type) -> Value:

@@ -34,13 +34,13 @@ def shift(builder: Builder, pointer: Memory, count: Value) -> Memory:
 @primitive()
 def prefetch(builder: Builder, pointer: Memory) -> None:
     """Asks for a cache line to be brought to L2."""
-    pointer.prefetch(level=2)
+    pointer.prefetch()
 
 
 @primitive()
 def prefetch_run(builder: Builder, pointer: Memory, count: Value) -> None:
     with loop(builder, INT(0), count, 512 // pointer.dtype.bitwidth) as index:
-        (pointer + index).prefetch(level=2)
+        (pointer + index).prefetch()
 
 
 @primitive(types.int64)

@@ -61,7 +61,7 @@ def _prefetcher(weights: Memory, lookahead: Lookahead) -> Callable[[int], None]:
     ahead = Cursor(weights.view(types.int8) + lookahead.start)
 
     def prefetch(steps: int) -> None:
-        ahead.position.prefetch(level=2)
+        ahead.position.prefetch()
         ahead.move_to(ahead.position + builder.mul(lookahead.step, INT(steps)))
 
     return prefetch

@@ -79,13 +79,6 @@ def store_scattered(builder: Builder, tile: Registers, target: Memory, rows: Off
         (target + columns[v] + rows[r]).store(tile[r, v])
 
 
-@primitive()
-def prefetch_scattered(builder: Builder, tile: Any, target: Memory, rows: Offsets, columns: Offsets) -> None:
-    """Asks for the cache lines that `store_scattered` will write."""
-    for r, v in shape_of(tile).slots:
-        (target + columns[v] + rows[r]).prefetch()
-
-
 @makes_tile
 def repeat_row(builder: Builder, tile: Any, source: Memory) -> list[Value]:
     """A tile whose every row holds the same consecutive elements."""
