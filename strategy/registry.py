@@ -42,7 +42,7 @@ def register(
     make: Callable[[Workload, Any], Callable[[Any, Any], Any]],
     *,
     target: str | Target = "generic",
-    plevel: int = 50,
+    plevel: int = 30,
     needs: Iterable[Condition | Callable[[Workload], bool]] = (),
 ) -> Registration:
     """Adds an implementation of `op` to the table of a target or of a family ("x86", "arm_cpu", "generic").

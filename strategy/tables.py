@@ -2,7 +2,7 @@
 
 A row serves every convolution. In its name, {op} is the operator, and {nchw}, {nhwc}, {NCHWc} and
 {hwcn} take the operator's spatial axes. `needs` says what a row can run; `prefers` says when it is
-worth choosing, and `implementation=` overrides it.
+worth choosing, and `implementation=` overrides it. Priorities stay below 30, where users' rows begin.
 """
 
 import dataclasses
@@ -50,8 +50,8 @@ class Implementation:
 
 
 X86 = [
-    Implementation("{op}_{nchw}_1x1.x86", 30, [planar, pointwise, band_fits], pixel_lanes, [pixel_lanes_win]),
-    Implementation("{op}_{nchw}.x86", 25, [planar, band_fits], pixel_lanes, [pixel_lanes_win]),
+    Implementation("{op}_{nchw}_1x1.x86", 22, [planar, pointwise, band_fits], pixel_lanes, [pixel_lanes_win]),
+    Implementation("{op}_{nchw}.x86", 21, [planar, band_fits], pixel_lanes, [pixel_lanes_win]),
     Implementation("{op}_{nhwc}_1x1.x86", 20, [channels_last, pointwise], panels.general),
     Implementation("{op}_{NCHWc}_1x1.x86", 20, [blocked, pointwise], panels.pointwise),
     Implementation("{op}_stem.x86", 15, [stem], panels.stem),
@@ -61,7 +61,7 @@ X86 = [
 ]
 
 ARM_CPU = [
-    Implementation("{op}_{nchw}_spatial_pack.arm_cpu", 25, [planar, band_fits], pixel_lanes, [pixel_lanes_win]),
+    Implementation("{op}_{nchw}_spatial_pack.arm_cpu", 21, [planar, band_fits], pixel_lanes, [pixel_lanes_win]),
     Implementation("{op}_{nhwc}_spatial_pack.arm_cpu", 20, [channels_last], panels.spatial_pack),
     Implementation("{op}_{NCHWc}_1x1.arm_cpu", 20, [blocked, pointwise], panels.pointwise),
     Implementation("{op}_stem.arm_cpu", 15, [stem], panels.stem),
@@ -69,22 +69,22 @@ ARM_CPU = [
 ]
 
 GENERIC = [
-    Implementation("depthwise_{op}_{nchw}.generic", 44, [depthwise, planar, slides], sliding_rows, [sliding_wins]),
+    Implementation("depthwise_{op}_{nchw}.generic", 28, [depthwise, planar, slides], sliding_rows, [sliding_wins]),
     Implementation(
-        "depthwise_{op}_{nhwc}.generic", 44, [depthwise, channels_last, fills_lanes], group_lanes, [group_lanes_win]
+        "depthwise_{op}_{nhwc}.generic", 28, [depthwise, channels_last, fills_lanes], group_lanes, [group_lanes_win]
     ),
     Implementation(
-        "depthwise_{op}_{NCHWc}.generic", 44, [depthwise, blocked, fills_lanes], group_lanes, [group_lanes_win]
+        "depthwise_{op}_{NCHWc}.generic", 28, [depthwise, blocked, fills_lanes], group_lanes, [group_lanes_win]
     ),
-    Implementation("depthwise_{op}_banded.generic", 42, [depthwise, band_fits], pixel_lanes, [pixel_lanes_win]),
-    Implementation("group_{op}_{nchw}.generic", 40, [grouped, planar, band_fits], pixel_lanes, [pixel_lanes_win]),
+    Implementation("depthwise_{op}_banded.generic", 27, [depthwise, band_fits], pixel_lanes, [pixel_lanes_win]),
+    Implementation("group_{op}_{nchw}.generic", 26, [grouped, planar, band_fits], pixel_lanes, [pixel_lanes_win]),
     Implementation(
-        "group_{op}_{nhwc}.generic", 40, [grouped, channels_last, fills_lanes], group_lanes, [group_lanes_win]
+        "group_{op}_{nhwc}.generic", 26, [grouped, channels_last, fills_lanes], group_lanes, [group_lanes_win]
     ),
-    Implementation("group_{op}_{NCHWc}.generic", 40, [grouped, blocked, fills_lanes], group_lanes, [group_lanes_win]),
-    Implementation("group_{op}_via_{nhwc}.generic", 38, [grouped, fills_lanes], group_lanes, [group_lanes_win]),
-    Implementation("{op}_few_channels_sliding.generic", 34, [few_outputs, slides], sliding_rows, [sliding_wins]),
-    Implementation("{op}_few_channels.generic", 32, [few_outputs, band_fits], pixel_lanes, [pixel_lanes_win]),
+    Implementation("group_{op}_{NCHWc}.generic", 26, [grouped, blocked, fills_lanes], group_lanes, [group_lanes_win]),
+    Implementation("group_{op}_via_{nhwc}.generic", 25, [grouped, fills_lanes], group_lanes, [group_lanes_win]),
+    Implementation("{op}_few_channels_sliding.generic", 24, [few_outputs, slides], sliding_rows, [sliding_wins]),
+    Implementation("{op}_few_channels.generic", 23, [few_outputs, band_fits], pixel_lanes, [pixel_lanes_win]),
     Implementation("{op}_{nchw}.generic", 8, [planar, band_fits], pixel_lanes, [pixel_lanes_win]),
     Implementation("{op}_stem.generic", 6, [stem], panels.stem),
     Implementation("{op}_{nhwc}.generic", 5, [channels_last], panels.general),
@@ -106,8 +106,8 @@ def _int8_rows(family: str, plevel: int) -> list[Implementation]:
 
 
 GENERIC_INT8 = [
-    Implementation("depthwise_{op}_int8.generic", 44, [depthwise, fills_lanes], group_lanes, [group_lanes_win]),
-    Implementation("group_{op}_int8.generic", 40, [grouped, fills_lanes], group_lanes, [group_lanes_win]),
+    Implementation("depthwise_{op}_int8.generic", 28, [depthwise, fills_lanes], group_lanes, [group_lanes_win]),
+    Implementation("group_{op}_int8.generic", 26, [grouped, fills_lanes], group_lanes, [group_lanes_win]),
     *_int8_rows("generic", 5),
     Implementation("{op}_any_layout_int8.generic", 1, [], panels.general),
 ]

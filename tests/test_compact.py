@@ -11,7 +11,8 @@ import topi
 from tests.cases import Case, assert_same, full_range, int8_assembly
 
 INSTRUCTIONS = {"x86-avx512-vnni": "vpdpbusd", "x86-avx2-vnni": "vpdpbusd", "arm-neon-dot": "sdot"}
-INSTRUCTIONS |= {"x86-avx512": "vpmaddwd", "x86-avx2": "vpmaddwd", "arm-neon": "smlal"}
+# On a host with VNNI, LLVM may fuse vpmaddwd with the addition after it.
+INSTRUCTIONS |= {"x86-avx512": "vpmaddwd|vpdpwssd", "x86-avx2": "vpmaddwd|vpdpwssd", "arm-neon": "smlal"}
 
 
 @pytest.mark.skipif("EXPECTED_TARGET" not in os.environ, reason="only an emulator says which CPU this is")

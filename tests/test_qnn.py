@@ -12,6 +12,7 @@ import topi
 from tests.cases import assert_same, full_range
 from tests.generators import ANY_GROUPS, convolutions
 from topi.core import target as targets
+from topi.schedules import small_groups, tiles
 
 PAIRS = list(itertools.product(["uint8", "int8"], repeat=2))
 ROUNDINGS = ["even", "upward", "tonearest"]
@@ -90,7 +91,10 @@ def test_many_more_with_int32_results_too(target, draws):
 def test_other_cpus_encodings_at_the_widest_vectors(dot, draws):
     """VNNI's packing and tiles with the portable product, which has the same operands."""
     with pytest.MonkeyPatch.context() as patch:
-        patch.setitem(targets.INSTRUCTION_SETS, f"wide-{dot}", targets.InstructionSet("x86", 64, 32, dot, ()))
+        # A target whose registers any CPU has, scheduled as AVX-512 is.
+        patch.setitem(targets.INSTRUCTION_SETS, f"wide-{dot}", targets.InstructionSet("x86", 16, 0, dot, ()))
+        patch.setitem(tiles._UNITS, (16, 0), tiles.vector_unit(topi.Target("x86-avx512-vnni")))
+        patch.setattr(small_groups, "_vector_sizes", lambda _: [64, 32, 16])
         check_any(draws, f"wide-{dot}", ["uint8"])
 
 

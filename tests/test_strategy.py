@@ -62,6 +62,7 @@ def test_explain_gives_one_choice_and_a_reason_for_each_row():
     reasons = {row.name: row.reason for row in rows}
     assert [row.chosen for row in rows].count(True) == 1
     assert [row.plevel for row in rows] == sorted((row.plevel for row in rows), reverse=True)
+    assert rows[0].plevel < 30  # the default of `register`
     assert reasons["conv2d_nhwc_1x1.x86"] == "the kernel has more than one tap"
     assert reasons["conv2d_nhwc.generic"] == "outranked by conv2d_nhwc.x86"
     assert "* conv2d_nhwc.x86" in str(rows)
@@ -101,7 +102,7 @@ def doubled_reference(workload, weight):
 def test_a_registered_implementation_gets_the_epilogue(layout):
     case = Case(residual=True, attrs={"data_layout": layout, "activation": ("clip", 1, 30), "padding": "SAME"})
     (data, weight, bias), attrs = case.arguments()
-    with topi.strategy.register("conv2d", "doubled", doubled_reference, plevel=50):
+    with topi.strategy.register("conv2d", "doubled", doubled_reference, plevel=30):
         assert topi.explain("conv2d", data, weight, **attrs).chosen.name == "doubled"
         assert_same(topi.conv2d(data, weight, bias, **attrs), topi.testing.conv(2 * data, weight, bias, **attrs))
     assert_same(topi.conv2d(data, weight, bias, **attrs), case.expected())

@@ -117,10 +117,8 @@ def _convolve(tile: TileType, arithmetic: Arithmetic, sum_products: Callable[...
         for c in range(plan.chunk_count):
             chunk = read(Chunk, plan.chunks, c)
             data = shift(elements(data_type, call.data), panel.data_at + chunk.data_at)
-            packed, ahead = (
-                shift(elements(weight_type, call.weight), panel.weight_at + chunk.weight_at),
-                chunk.weight_bytes,
-            )
+            packed = shift(elements(weight_type, call.weight), panel.weight_at + chunk.weight_at)
+            ahead = chunk.weight_bytes
             for t in strip:
                 pixels = read(Pixels, scratch + plan.listed_at, t)
                 starts = row_offsets(tile, shift(words(scratch + plan.data_offsets_at), pixels.first), pixels.rows)

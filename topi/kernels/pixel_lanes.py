@@ -17,7 +17,7 @@ from topi.runtime.pool import Call
 from topi.schedules.conv import MOST_TERMS
 from topi.simd.arithmetic import add
 from topi.simd.copy import zero_run
-from topi.simd.memory import elements, prefetch, read, shift, words, write, write_progression
+from topi.simd.memory import address_of, elements, prefetch, read, shift, words, write, write_progression
 from topi.simd.products import Lookahead, sum_taps
 from topi.simd.tile import lanes_of, load, repeat_column, row_offsets, store, width_of
 from topi.simd.types import Address, Pointer, Tile, TileType
@@ -110,10 +110,32 @@ def _make_ready(
         stage_band(tile, stage, plan.axes, band, image, channels, plan.group_inputs, planes)
 
 
+@helper
+def _sum_in_parts(
+    tile: Tile,
+    filters: Filters,
+    vectors: int,
+    weights: Pointer,
+    starts: tuple,
+    pixels: Pointer,
+    ahead: Lookahead,
+    buffer: Pointer,
+) -> Tile:
+    done, taps = 0, words(filters.taps)
+    while True:
+        count, part = min(filters.tap_count - done, MOST_TERMS), shift(weights, done)
+        onward = Lookahead(ahead.start + done * ahead.step - (address_of(part) - address_of(weights)), ahead.step)
+        sums = sum_taps(tile, filters.rows, vectors, part, starts, pixels, shift(taps, done), count, onward)
+        if done:
+            sums = add(sums, load(tile, buffer))
+        done += count
+        if done == filters.tap_count:
+            return sums
+        store(sums, buffer)
+
+
 @variants()
 def pixel_lanes(tile: TileType) -> Callable[..., None]:
-    element_bytes = tile.dtype.bitwidth // 8
-
     def convolve(call_address: Address, item: int, scratch: Address) -> None:
         call = read(Call, call_address, 0)
         plan = read(Plan, call.plan, 0)
@@ -131,7 +153,7 @@ def pixel_lanes(tile: TileType) -> Callable[..., None]:
             filters = read(Filters, plan.filters, f)
             channel, rows = group * plan.group_outputs + filters.channel, filters.rows
             weights = shift(elements(tile, call.weight), filters.weight_at + channel * plan.filter_size)
-            starts, taps = row_offsets(tile, words(plan.filter_offsets), rows), words(filters.taps)
+            starts = row_offsets(tile, words(plan.filter_offsets), rows)
             outputs = shift(words(plan.out_channels), channel)
             for t in range(words(scratch)[TILES]):
                 columns, start = read(Columns, scratch + plan.columns_at, t), words(scratch + plan.starts_at)[t]
@@ -139,21 +161,8 @@ def pixel_lanes(tile: TileType) -> Callable[..., None]:
                     prefetch(shift(image, channels[c] + band.x + band.width + start))
                 pixels = shift(planes, start * tile_scale)
                 ahead = Lookahead(plan.ahead_start + t * filters.tap_count * plan.ahead_step, plan.ahead_step)
-                done = 0
-                while True:
-                    count = min(filters.tap_count - done, MOST_TERMS)
-                    some_weights, some_taps = shift(weights, done), shift(taps, done)
-                    sums = sum_taps(tile, rows, columns.vectors, some_weights, starts, pixels, some_taps, count, ahead)
-                    if done:
-                        sums = add(sums, load(tile, buffer))
-                    done += count
-                    if done == filters.tap_count:
-                        break
-                    store(sums, buffer)
-                    ahead = Lookahead(ahead.start + count * (ahead.step - element_bytes), ahead.step)
+                sums = _sum_in_parts(tile, filters, columns.vectors, weights, starts, pixels, ahead, buffer)
                 sums = add(sums, repeat_column(tile, shift(elements(tile, call.bias), channel)))
-                finish(
-                    sums, call, epilogue, Place(at + filters.out_at, outputs, rows, columns, scratch + plan.buffer_at)
-                )
+                finish(sums, call, epilogue, Place(at + filters.out_at, outputs, rows, columns, address_of(buffer)))
 
     return convolve
