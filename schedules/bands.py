@@ -12,7 +12,7 @@ from topi.schedules.conv import PixelLanes
 from topi.schedules.cost import ITEM_CYCLES, L1_BYTES, Estimate, balanced, cheapest, staging_cycles, tile_cycles
 from topi.schedules.tiles import Tile, vector_unit
 
-# Staged bytes that leave room for the tables within a thread's scratch.
+# Staged bytes that stay well within a thread's scratch.
 _MOST_STAGED_BYTES = 1536 << 10
 # Bounds the tables that list a band's tiles.
 _MOST_BAND_PIXELS = 4096

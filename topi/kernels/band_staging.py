@@ -48,6 +48,8 @@ class Band(NamedTuple):
     x: int
     height: int
     width: int
+    kind: int  # 1 if the image's edge narrows it, plus 2 if it lowers it
+    out_at: int  # in its image
 
 
 @helper
@@ -58,7 +60,9 @@ def band_at(axes: Address, index: int) -> Band:
     y = index // width.bands % height.bands * height.band
     slices = index // (width.bands * height.bands)
     rows, columns = min(height.band, height.length - y), min(width.band, width.length - x)
-    return Band(slices // depth.length, slices % depth.length, y, x, rows, columns)
+    z, kind = slices % depth.length, (columns < width.band) + 2 * (rows < height.band)
+    out_at = z * depth.out_step + y * height.out_step + x * width.out_step
+    return Band(slices // depth.length, z, y, x, rows, columns, kind, out_at)
 
 
 @helper
@@ -69,17 +73,25 @@ def _inside(axis: Axis, position: int, count: int) -> tuple[int, int]:
 
 @helper
 def _stage_run(
-    tile: Tile, stage: Stage, data: Pointer, step: int, channels: Pointer, count: int, plane: Pointer, cells: range
+    tile: Tile,
+    stage: Stage,
+    data: Pointer,
+    step: int,
+    channels: Pointer,
+    count: int,
+    plane: Pointer,
+    first: int,
+    end: int,
 ) -> None:
     """Fills a run of cells of one plane, for `count` channels."""
-    cell = cells.start
-    while cell < cells.stop:
-        at, length = cell, cells.stop - cell
+    cell = first
+    while cell < end:
+        at, length = cell, end - cell
         if stage.tile_scale > 1:
             column = cell % width_of(tile)
             at, length = (cell - column) * stage.tile_scale + column, min(length, width_of(tile) - column)
         for channel in range(count):
-            source = shift(data, channels[channel] + (cell - cells.start) * step)
+            source = shift(data, channels[channel] + (cell - first) * step)
             target = shift(plane, channel * stage.plane_count * stage.plane_size + at)
             if step == 1:
                 copy_run(tile, source, target, length)
@@ -109,5 +121,5 @@ def stage_band(
             plane = shift(planes, (first * stage.plane_count + p) * stage.plane_size)
             for row in range(top, bottom if 0 <= z < depth.size else top):
                 source = shift(image, corner + row * height.in_step * height.data_step + left * step)
-                cells = range(row * stage.pitch + left, row * stage.pitch + right)
-                _stage_run(tile, stage, source, step, shift(channels, first), some, plane, cells)
+                cell = row * stage.pitch
+                _stage_run(tile, stage, source, step, shift(channels, first), some, plane, cell + left, cell + right)

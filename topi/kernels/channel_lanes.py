@@ -109,7 +109,7 @@ def _convolve(tile: TileType, arithmetic: Arithmetic, sum_products: Callable[...
     finish_tile = write_bytes if arithmetic.requantizes else write_sums
 
     @helper
-    def sweep_panel(call: Call, plan: Plan, epilogue: Epilogue, p: int, strip: range, scratch: Address) -> None:
+    def sweep_panel(call: Call, plan: Plan, epilogue: Epilogue, p: int, first: int, end: int, scratch: Address) -> None:
         panel, columns = read(Panel, plan.panels, p), read(Columns, plan.columns, p)
         biases, buffer = shift(elements(tile, call.bias), panel.channel), scratch + plan.buffer_at
         multipliers = shift(biases, (MULTIPLIERS - BIASES) * plan.parameter_pitch)
@@ -119,7 +119,7 @@ def _convolve(tile: TileType, arithmetic: Arithmetic, sum_products: Callable[...
             data = shift(elements(data_type, call.data), panel.data_at + chunk.data_at)
             packed = shift(elements(weight_type, call.weight), panel.weight_at + chunk.weight_at)
             ahead = chunk.weight_bytes
-            for t in strip:
+            for t in range(first, end):
                 pixels = read(Pixels, scratch + plan.listed_at, t)
                 starts = row_offsets(tile, shift(words(scratch + plan.data_offsets_at), pixels.first), pixels.rows)
                 count = min(chunk.blocks * pixels.segment_count - chunk.first_segment, chunk.most_segments)
@@ -127,7 +127,7 @@ def _convolve(tile: TileType, arithmetic: Arithmetic, sum_products: Callable[...
                 weights = Weights(packed, zeros, Lookahead(ahead, plan.ahead_step))
                 sums = sum_products(tile, pixels.rows, columns.vectors, data, starts, weights, walk)
                 ahead += plan.ahead_step * pixels.taps * chunk.blocks * chunk.depth
-                partial = shift(elements(tile, scratch + plan.partial_at), (t - strip.start) * size_of(tile))
+                partial = shift(elements(tile, scratch + plan.partial_at), (t - first) * size_of(tile))
                 if c > 0:
                     sums = add(sums, load(tile, partial))
                 if c + 1 < plan.chunk_count:
@@ -150,6 +150,6 @@ def _convolve(tile: TileType, arithmetic: Arithmetic, sum_products: Callable[...
             list_tiles(plan.regions, first_tile, first_tile + tiles, listing)
         for strip in range(0, tiles, plan.strip):
             for p in range(first_panel, min(first_panel + plan.item_panels, plan.panel_count)):
-                sweep_panel(call, plan, epilogue, p, range(strip, min(strip + plan.strip, tiles)), scratch)
+                sweep_panel(call, plan, epilogue, p, strip, min(strip + plan.strip, tiles), scratch)
 
     return convolve

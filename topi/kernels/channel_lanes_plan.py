@@ -12,7 +12,7 @@ from topi.core.encoding import weight_zeros
 from topi.core.view import View
 from topi.core.workload import Workload
 from topi.kernels.channel_lanes import Arithmetic, Chunk, Panel, Plan, channel_lanes
-from topi.kernels.epilogue import Columns, Piece
+from topi.kernels.epilogue import Columns, Piece, columns_of
 from topi.kernels.loops import ONCE, Loop, simplified
 from topi.kernels.packing import Packing, PanelPacking
 from topi.kernels.parameters import row_pitch
@@ -209,7 +209,4 @@ def channel_columns(out: View, first: int, channels: range, lanes: int, tables: 
     cuts = range(round_up(channels.start + 1, block), channels.stop, block) if block else ()
     runs = itertools.pairwise([channels.start, *cuts, channels.stop])
     pieces = [Piece(start - first, stop - start, out.offset("C", start)) for start, stop in runs]
-    whole = step == 1 and first == channels.start and all(piece.length % lanes == 0 for piece in pieces)
-    offsets = [piece.at + column for piece in pieces for column in range(0, piece.length, lanes)]
-    vectors = ceil_div(channels.stop - first, lanes)
-    return Columns(vectors, tables.add(offsets) if whole else 0, tables.add(pieces), len(pieces), step)
+    return columns_of(pieces, lanes, step, tables)

@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from topi.core.activation import Activation
+from topi.core.attributes import ceil_div
 from topi.core.dtypes import type_range
 from topi.core.quantization import ROUNDINGS, Quantization
 from topi.kernels.activation import activation as activation_kernel
@@ -64,6 +65,14 @@ class Place(NamedTuple):
     row_count: int
     columns: Columns
     buffer: Address  # of room for a tile
+
+
+def columns_of(pieces: list[Piece], lanes: int, step: int, tables: Tables) -> Columns:
+    """From a tile's pieces, left to right."""
+    end = pieces[-1].column + pieces[-1].length
+    offsets = [piece.at + lane for piece in pieces for lane in range(0, piece.length - lanes + 1, lanes)]
+    whole = step == 1 and len(offsets) * lanes == end
+    return Columns(ceil_div(end, lanes), tables.add(offsets) if whole else 0, tables.add(pieces), len(pieces), step)
 
 
 def epilogue_table(activation: Activation | None, dtype: np.dtype, lanes: int, tables: Tables) -> Address:

@@ -10,9 +10,9 @@ import numpy as np
 from topi.core.attributes import ceil_div
 from topi.core.planes import Planes, as_one_row, planes_of
 from topi.kernels.band_staging import Axis, Stage
-from topi.kernels.epilogue import Columns, Piece
+from topi.kernels.epilogue import Piece, columns_of
 from topi.kernels.packing import FilterPacking, phase_taps
-from topi.kernels.pixel_lanes import Filters, Plan, pixel_lanes
+from topi.kernels.pixel_lanes import Filters, Plan, Tiles, pixel_lanes
 from topi.kernels.problem import SPACE, Planned, Problem, lay_out_scratch
 from topi.runtime.memory import CACHE_LINE, Tables
 from topi.runtime.threads import Job
@@ -83,27 +83,47 @@ def _filters(problem: Problem, rows: int, planes: Sequence[Planes], stage: Stage
     return [Filters(first, end - first, *phase) for first, end in itertools.pairwise(starts) for phase in phases]
 
 
+def _tiles(axes: _Axes, height: int, width: int, lanes: int, tile_width: int, tables: Tables) -> Tiles:
+    """Each tile starts at the first pixel that the one before left, and has a piece in each row that it meets."""
+    pitch, row_step, step = axes.width.band + axes.width.halo, axes.height.out_step, axes.width.out_step
+    starts, columns, y, x = [], [], 0, 0
+    while y < height and width:
+        start = y * pitch + x
+        pieces: list[Piece] = []
+        while y < height and (column := y * pitch + x - start) < tile_width:
+            piece = Piece(column, min(width - x, tile_width - column), y * row_step + x * step)
+            y, x = (y + 1, 0) if x + piece.length == width else (y, x + piece.length)
+            if (
+                pieces
+                and (last := pieces[-1]).column + last.length == column
+                and last.at + last.length * step == piece.at
+            ):
+                piece = pieces.pop()._replace(length=last.length + piece.length)
+            pieces.append(piece)
+        starts.append(start)
+        columns.append(columns_of(pieces, lanes, step, tables))
+    return Tiles(tables.add(starts), tables.add(columns), len(starts))
+
+
 def _job(problem: Problem, schedule: PixelLanes, planes: Sequence[Planes]) -> Job:
     tables, tile, itemsize = Tables(), schedule.tile, problem.dtype.itemsize
-    width = tile.width(problem.dtype)
+    lanes, width = tile.lanes(problem.dtype), tile.width(problem.dtype)
     depth, rows, row = axes = _axes(problem, schedule, planes)
     stage = _stage(problem, axes, planes, width, tables)
     filters = _filters(problem, tile.rows, planes, stage, tables)
     filter_items, filter_size = ceil_div(len(filters), schedule.item_filters), problem.group_inputs * problem.taps
     tiles, full_tiles = ceil_div(rows.band * stage.pitch, width), max(1, rows.band * stage.pitch // width)
     one_row = depth.length == rows.length == stage.plane_count == row.in_step * row.data_step == 1 < row.bands
+    heights, widths = ((axis.band, axis.length % axis.band) for axis in (rows, row))
     offsets, scratch = lay_out_scratch(
         schedule,
-        starts_at=8 * tiles,
-        columns_at=8 * tiles * len(Columns._fields),
-        pieces_at=8 * (tiles + rows.band) * len(Piece._fields),
-        offsets_at=8 * (tiles * tile.vectors + 3),
         buffer_at=tile.rows * width * itemsize,
         stage_at=stage.size * itemsize,
     )
     table = Plan(
         axes=tables.add(axes),
         stage=tables.add(stage),
+        tiles=tables.add([_tiles(axes, *size, lanes, width, tables) for size in itertools.product(heights, widths)]),
         data_image=problem.data.step("N"),
         out_image=problem.out.step("N"),
         groups=problem.groups,

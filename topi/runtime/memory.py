@@ -44,8 +44,9 @@ class Tables:
 
     def add(self, rows: Sequence[Any] | Array, dtype: Any = np.int64) -> int:
         """Stores numbers or rows of them, and returns their address."""
-        self._arrays.append(np.array(rows, dtype, order="C"))
-        return address(self._arrays[-1])
+        array = np.array(rows, dtype, order="C")
+        self._arrays.append(array)
+        return address(array)
 
 
 class _Scratch(threading.local):
