@@ -52,6 +52,7 @@ class PixelRows(Schedule):
     item_tiles: int = 32
     item_panels: int = 4
     panels_outermost: bool = False  # threads divide the weights, not the image
+    prefetch: bool = False  # the next rows of a channels-last image, which a panel reads a line a pixel
 
     @property
     def pads(self) -> bool:

@@ -51,6 +51,7 @@ def _group_lanes(workload: Workload, vector_bytes: int) -> Estimate | None:
     tiles, cycles, pad = panels.sweep(workload, tile.rows, stage_data, tile_cost)
     # Go the way that memory goes: along the channels of a few tiles' pixels, or along a block's pixels.
     by_block = run < vectors
+    streams = workload.data_layout.dimensions[-1].factor is None and not (by_block or workload.transposed)
     item_tiles = balanced(
         tiles, min(panels.MOST_ITEM_TILES, max(8, ITEM_CYCLES * tiles / cycles * (count if by_block else 0.5)))
     )
@@ -63,6 +64,8 @@ def _group_lanes(workload: Workload, vector_bytes: int) -> Estimate | None:
         item_tiles=item_tiles,
         item_panels=balanced(count, ITEM_CYCLES * count * tiles / (cycles * item_tiles)) if by_block else count,
         panels_outermost=by_block,
+        # A depthwise tile is so short that prefetching pays only for data that comes from memory.
+        prefetch=streams and data_bytes(workload) > (2 if workload.group_inputs > 1 else 16) * unit.l2_bytes,
     )
     packed_bytes = workload.out_channels * inputs * workload.taps * workload.dtype.itemsize
     return Estimate(

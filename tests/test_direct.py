@@ -102,7 +102,7 @@ def test_sliding_rows_at_the_edges_of_the_tile(vector_bytes, stride, kernel_rows
 def any_schedules():
     unit, small, flag = vector_unit(topi.Target()), st.integers(1, 20), st.booleans()
     return st.one_of(
-        st.builds(ChannelLanes, st.just(unit.channel_tile), flag, flag, flag, small, small, small, flag, small),
+        st.builds(ChannelLanes, st.just(unit.channel_tile), flag, flag, flag, small, small, small, flag, flag, small),
         st.builds(PixelLanes, st.sampled_from(unit.pixel_tiles), flag, flag, small, small, small, flag, flag),
     )
 

@@ -17,7 +17,7 @@ from topi.runtime.jit import variants
 from topi.runtime.pool import Call
 from topi.simd.arithmetic import add
 from topi.simd.group_products import group_sums
-from topi.simd.memory import address_of, elements, read, shift, words
+from topi.simd.memory import address_of, elements, prefetch_run, read, shift, words
 from topi.simd.products import SEGMENT_BYTES, Lookahead, Walk, Weights, channel_sums
 from topi.simd.rounding import requantizer
 from topi.simd.tile import load, repeat_row, row_offsets, size_of, store
@@ -45,6 +45,15 @@ class Chunk(NamedTuple):
     most_segments: int
 
 
+class NextRows(NamedTuple):
+    """The input rows that the outputs below a tile will add. Each panel prefetches a share of each."""
+
+    rows: int
+    at: int  # from the tile's first pixel
+    pitch: int
+    share: int
+
+
 class Plan(NamedTuple):
     regions: Address
     tiles: int
@@ -61,6 +70,7 @@ class Plan(NamedTuple):
     chunks: Address
     chunk_count: int
     ahead_step: int
+    next_rows: Address
     parameter_pitch: int
     epilogue: Address
     # Byte offsets in a thread's scratch.
@@ -93,6 +103,13 @@ def group_lanes(tile: TileType, arithmetic: Arithmetic, inputs: int, outputs: in
     return _convolve(tile, arithmetic, group_sums(arithmetic.multiplier, inputs, outputs))
 
 
+@helper
+def _prefetch_rows(pixel: Pointer, table: Address, panel: int) -> None:
+    below = read(NextRows, table, 0)
+    for row in range(below.rows):
+        prefetch_run(shift(pixel, below.at + row * below.pitch + panel * below.share), below.share)
+
+
 def _convolve(tile: TileType, arithmetic: Arithmetic, sum_products: Callable[..., Tile]) -> Callable[..., None]:
     data_type, weight_type = TileType(arithmetic.data, 1), TileType(arithmetic.weight, 1)
     requantize = requantizer(avx2=tile.lanes == 8 <= arithmetic.multiplier.most_lanes)
@@ -122,6 +139,7 @@ def _convolve(tile: TileType, arithmetic: Arithmetic, sum_products: Callable[...
             for t in range(first, end):
                 pixels = read(Pixels, scratch + plan.listed_at, t)
                 starts = row_offsets(tile, shift(words(scratch + plan.data_offsets_at), pixels.first), pixels.rows)
+                _prefetch_rows(shift(elements(data_type, call.data), starts[0]), plan.next_rows, p)
                 count = min(chunk.blocks * pixels.segment_count - chunk.first_segment, chunk.most_segments)
                 walk = Walk(pixels.segments + chunk.first_segment * SEGMENT_BYTES, count, chunk.depth)
                 weights = Weights(packed, zeros, Lookahead(ahead, plan.ahead_step))

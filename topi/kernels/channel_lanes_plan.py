@@ -11,7 +11,7 @@ from topi.core.attributes import ceil_div, round_up
 from topi.core.encoding import weight_zeros
 from topi.core.view import View
 from topi.core.workload import Workload
-from topi.kernels.channel_lanes import Arithmetic, Chunk, Panel, Plan, channel_lanes
+from topi.kernels.channel_lanes import Arithmetic, Chunk, NextRows, Panel, Plan, channel_lanes
 from topi.kernels.epilogue import Columns, Piece, columns_of
 from topi.kernels.loops import ONCE, Loop, simplified
 from topi.kernels.packing import Packing, PanelPacking
@@ -110,6 +110,7 @@ def sweep_plan(problem: Problem, schedule: PixelRows, sweep: Sweep, tables: Tabl
         chunks=tables.add(chunks),
         chunk_count=len(chunks),
         ahead_step=lookahead_step(problem.taps * width * itemsize, taps * strip),
+        next_rows=tables.add(_next_rows(problem, schedule, panels)),
         parameter_pitch=row_pitch(problem.groups * problem.group_outputs),
         epilogue=problem.epilogue(schedule, tables),
         **offsets,
@@ -117,6 +118,18 @@ def sweep_plan(problem: Problem, schedule: PixelRows, sweep: Sweep, tables: Tabl
     cycles = tiles * panels * (taps * problem.group_inputs + 8) * tile.rows * tile.vectors / 2
     job = Job(sweep.kernel, table, tables, tile_items * panel_items, cycles, scratch)
     return Planned(sweep.packing, [job], region_taps)
+
+
+def _next_rows(problem: Problem, schedule: PixelRows, panels: int) -> NextRows:
+    _, height, width = problem.windows
+    pitch, reach = problem.data.step("H"), (height.kernel - 1) * height.dilation + 1
+    share = ceil_div(schedule.tile.rows * width.stride * problem.data.step("W"), panels)
+    return NextRows(
+        min(height.stride, reach) * schedule.prefetch,
+        (-height.before % height.stride + max(reach, height.stride)) * pitch,
+        pitch,
+        share,
+    )
 
 
 def _chunk_elements(problem: Problem, schedule: ChannelLanes) -> int:
