@@ -5,16 +5,17 @@ import pytest
 from bench import report
 from bench.contenders import MODES
 from bench.layers import read_layers
+from bench.operations import OPERATIONS
 
 RESULTS = pytest.StashKey[list[report.Result]]()
 NOTES = pytest.StashKey[list[str]]()
-SUITES = [*dict.fromkeys(layer.suite for layer in read_layers()), "overhead"]
+SUITES = [*dict.fromkeys(layer.suite for layer in [*read_layers(), *OPERATIONS]), "overhead"]
 
 
 def pytest_addoption(parser):
     add = parser.getgroup("topi benchmarks").addoption
     add("--suite", action="append", choices=[*SUITES, "all"], help="repeatable; default: resnet50")
-    add("--mode", action="append", choices=MODES, help="repeatable; default: all")
+    add("--mode", action="append", choices=MODES, help="of the convolutions; repeatable; default: all")
     add("--threads", action="append", type=int, help="repeatable; default: 1 and 2")
     add("--rounds", type=int, default=7, help="alternating rounds a layer; default: 7")
     add("--baselines", action="store_true", help="also time NumPy im2col and SciPy, which is slow")
@@ -36,6 +37,10 @@ def pytest_generate_tests(metafunc):
         layers = [layer for layer in read_layers() if layer.suite in chosen_suites(metafunc.config)]
         metafunc.parametrize("layer", layers, ids=lambda layer: f"{layer.suite}-{layer}")
         metafunc.parametrize("mode", option("mode") or MODES)
+    if "operation" in metafunc.fixturenames:
+        chosen = [each for each in OPERATIONS if each.suite in chosen_suites(metafunc.config)]
+        metafunc.parametrize("operation", chosen, ids=lambda each: f"{each.suite}-{each.mode}-{each}")
+    if "threads" in metafunc.fixturenames:
         metafunc.parametrize("threads", option("threads") or [1, 2])
 
 

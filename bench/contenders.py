@@ -20,7 +20,7 @@ MEMORY_BOUND = 16
 class Contender(NamedTuple):
     name: str
     run: Callable[[], Any]
-    as_nchw: Callable[[Any], np.ndarray] = np.asarray
+    as_nchw: Callable[[Any], np.ndarray] | None = np.asarray  # None for a rival that computes something else
 
 
 def installed(*modules: str) -> bool:
@@ -106,19 +106,24 @@ def _onnxruntime(layer: Layer, threads: int) -> Contender:
 def onnx_runner(
     layer: Layer, kind: str, data: np.ndarray, constants: list[np.ndarray], threads: int, channels_last: bool = False
 ) -> Callable[[], Any]:
+    strides, padding, dilation, groups = layer.attrs.values()
+    attrs = {"strides": strides, "pads": padding * 2, "dilations": dilation, "group": groups}
+    return onnx_session(kind, data, constants, attrs, threads, channels_last)
+
+
+def onnx_session(
+    kind: str, data: np.ndarray, constants: Any, attrs: dict[str, Any], threads: int, channels_last: bool = False
+) -> Callable[[], Any]:
     """A session of one node. Around a `channels_last` one, ONNX Runtime cancels the transposes against its own."""
     os.environ["ORT_DISABLE_TELEMETRY"] = "1"
     import onnxruntime
     from onnx import helper, numpy_helper
 
     onnxruntime.disable_telemetry_events()
-    strides, padding, dilation, groups = layer.attrs.values()
-    tensors = [numpy_helper.from_array(array, f"c{index}") for index, array in enumerate(constants)]
+    names = ["" if array is None else f"c{index}" for index, array in enumerate(constants)]
+    tensors = [numpy_helper.from_array(array, name) for array, name in zip(constants, names, strict=True) if name]
     source, result = ("planar_x", "planar_y") if channels_last else ("x", "y")
-    inputs = [source, *[tensor.name for tensor in tensors]]
-    nodes = [
-        helper.make_node(kind, inputs, [result], strides=strides, pads=padding * 2, dilations=dilation, group=groups)
-    ]
+    nodes = [helper.make_node(kind, [source, *names], [result], **attrs)]
     if channels_last:
         nodes.insert(0, helper.make_node("Transpose", ["x"], [source], perm=[0, 3, 1, 2]))
         nodes.append(helper.make_node("Transpose", [result], ["y"], perm=[0, 2, 3, 1]))

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from bench import machine
 from bench.layers import Layer
+from bench.operations import Operation
 
 
 class Goal(NamedTuple):
@@ -35,12 +36,22 @@ GOALS = {
         for mode in ("nhwc", "nchw")
     },
 }
+# These hold for every operation in every mode. The last two are against a plain copy.
+SUITE_GOALS = {
+    "pool": 1,
+    "softmax": 1,
+    "resize": 1,
+    "dense": 0.9,
+    "batch_matmul": 0.9,
+    "elementwise": 1 / 1.5,
+    "layout": 1 / 1.5,
+}
 
 
 class Result(NamedTuple):
     """Median seconds."""
 
-    layer: Layer
+    layer: Layer | Operation
     mode: str
     threads: int
     implementation: str
@@ -73,18 +84,23 @@ class Table(NamedTuple):
         return Goal(statistics.geometric_mean(ratios), min(ratios)) if ratios else None
 
     @property
+    def goal(self) -> Goal | None:
+        each = SUITE_GOALS.get(self.suite)
+        return Goal(each, each) if each else GOALS.get((self.suite, self.mode))
+
+    @property
     def missed(self) -> bool:
-        goal, achieved = GOALS.get((self.suite, self.mode)), self.achieved
+        goal, achieved = self.goal, self.achieved
         return bool(goal and achieved and (achieved.mean < goal.mean or achieved.worst < goal.worst))
 
     def summary(self) -> str:
-        share = statistics.geometric_mean(result.share_of_peak for result in self.results)
-        line = f"{self.title:32}{share:5.0%} of peak"
+        line, shares = f"{self.title:32}", [result.share_of_peak for result in self.results]
+        line += f"{statistics.geometric_mean(shares):5.0%} of peak" if all(shares) else " " * 13
         if not self.achieved:
             return f'{line}  no peer is installed; pip install ".[peers]"'
         line += f"  speed-up {self.achieved.mean:.2f}x, worst {self.achieved.worst:.2f}x"
-        if goal := GOALS.get((self.suite, self.mode)):
-            line += f"  (target {goal.mean}x, worst {goal.worst}x: {'MISSED' if self.missed else 'met'})"
+        if goal := self.goal:
+            line += f"  (target {goal.mean:.3g}x, worst {goal.worst:.3g}x: {'MISSED' if self.missed else 'met'})"
         return line
 
     def rows(self) -> Iterator[str]:
@@ -95,10 +111,11 @@ class Table(NamedTuple):
             times = result.peers | result.others
             cells = "".join(f"{1e3 * times.get(name, math.nan):{len(name) + 5}.3f}" for name in names)
             speed_up = f"{result.speed_up:.2f}x" if result.peers else "-"
+            share = f"{result.share_of_peak:.0%}" if result.layer.flops else "-"
             over_copy = f"; {result.ours / times['copy']:.1f} x copy" if "copy" in times else ""
             yield (
                 f"  {result.layer!s:34}{1e3 * result.ours:8.3f}{cells}"
-                f"{speed_up:>10}{result.share_of_peak:9.0%}  {result.implementation}{over_copy}"
+                f"{speed_up:>10}{share:>9}  {result.implementation}{over_copy}"
             )
 
 

@@ -1,6 +1,7 @@
 """Tiles and blocking as plain data, and the cost model that chooses them."""
 
 from topi.schedules.conv import ChannelLanes, GroupLanes, PixelLanes, Schedule, SlidingRows
+from topi.schedules.matrices import MatrixDots, MatrixPanels
 from topi.schedules.tiles import Tile
 
-__all__ = ["ChannelLanes", "GroupLanes", "PixelLanes", "Schedule", "SlidingRows", "Tile"]
+__all__ = ["ChannelLanes", "GroupLanes", "MatrixDots", "MatrixPanels", "PixelLanes", "Schedule", "SlidingRows", "Tile"]

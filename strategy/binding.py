@@ -1,44 +1,39 @@
 """From a chosen implementation and a weight to something that runs."""
 
 import dataclasses
-from typing import Any
 
 import numpy as np
 
-from topi.core.arrays import Array, dense
+from topi.core.arrays import Array, read_only
 from topi.core.layout import Layout
 from topi.core.workload import Workload
-from topi.nn.bound import Bound, Packings, Ready, bind_schedule, packed_plan
+from topi.kernels.conv import conv_plan
+from topi.nn.bound import Binder, Bound, Ready, packed_plan, schedule_binder
 from topi.schedules import choice
 from topi.strategy.selection import select
+from topi.strategy.tables import Implementation
 
 
-def bind(workload: Workload, name: str | None, weight: Array, bias: Array | None, packings: Packings) -> Bound:
+def binder(workload: Workload, name: str | None) -> Binder:
     row, schedule = select(workload, name)
     if row.make:
-        return Bound(workload, lambda: _registered(workload, row.make, weight, bias), weight, bias)
+        return lambda weight, bias, _: Bound(workload, lambda: _registered(workload, row, weight, bias), weight, bias)
     assert schedule
-    return bind_schedule(workload, schedule, weight, bias, packings)
+    return schedule_binder(workload, schedule)
 
 
-def _read_only(array: Array, dtype: np.dtype) -> Array:
-    view = dense(array, dtype).view()
-    view.flags.writeable = False
-    return view
-
-
-def _registered(workload: Workload, make: Any, weight: Array, bias: Array | None) -> Ready:
-    convolve = make(workload, _read_only(weight, workload.dtype))
-    if not callable(convolve):
-        raise TypeError(f"a registered implementation's make must return run(data, out), not {convolve!r}")
+def _registered(workload: Workload, row: Implementation, weight: Array, bias: Array | None) -> Ready:
+    convolve = row.made(workload, read_only(weight, workload.dtype))
     # Multiplying each channel by 1 is exact, and brings the built-in kernels' whole epilogue with it.
     identity = _times_one(workload)
     ones = np.ones(identity.weight_shape, identity.dtype)
-    finish, ones, parameters = packed_plan(identity, choice.best(identity).schedule, ones, bias, {})
+    finish, ones, parameters = packed_plan(
+        identity, conv_plan(identity, choice.best(identity).schedule), ones, bias, {}
+    )
 
     def run(data: Array, ones: Array, bias: Array, residual: Array | None, out: Array) -> None:
         sums = np.zeros(workload.out_shape, workload.dtype)
-        convolve(_read_only(data, workload.dtype), sums)
+        convolve(read_only(data, workload.dtype), sums)
         finish(sums, ones, bias, residual, out)
 
     return run, ones, parameters

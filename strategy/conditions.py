@@ -2,10 +2,11 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Any
 
 from topi.core.layout import Layout
 from topi.core.workload import Workload
-from topi.schedules import GroupLanes, PixelLanes, SlidingRows, bands, choice, small_groups
+from topi.schedules import GroupLanes, PixelLanes, SlidingRows, bands, choice, matrices, small_groups
 
 
 @dataclass(frozen=True)
@@ -13,7 +14,7 @@ class Condition:
     """`holds(workload)` says whether it is met, and `reason` is what to say when it is not."""
 
     reason: str
-    holds: Callable[[Workload], bool]
+    holds: Callable[[Any], bool]
 
 
 def _is(layout: Layout, pattern: str, workload: Workload) -> bool:
@@ -42,6 +43,10 @@ slides = Condition(
     "the image has depth, or the kernel or the stride is too large to slide over",
     lambda w: bool(small_groups.sliding_rows(w)),
 )
+one_shot = Condition("the weight is packed only once", lambda w: not w.prepared)
+unpacked = Condition("a layout is blocked, or the data or the result needs a cast", lambda w: not matrices.objection(w))
+contiguous_sums = Condition("the summed axis is not the last of both operands", matrices.has_contiguous_sums)
+dots_win = Condition("another kernel is estimated to be faster", lambda w: matrices.dots(w)[1] < matrices.panels(w)[1])
 
 
 def _wins(kind: type) -> Condition:

@@ -4,8 +4,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from topi.core.tensor import TensorWorkload
 from topi.core.workload import Workload
 from topi.schedules import Schedule
+
+AnyWorkload = Workload | TensorWorkload
 
 
 @dataclass(frozen=True)
@@ -24,8 +27,8 @@ class Explanation(Sequence[Candidate]):
     """The candidates for a call, in the order that they are tried. It prints as a table."""
 
     candidates: tuple[Candidate, ...]
-    workload: Workload
-    schedule: Schedule | None  # of the chosen candidate, unless a user registered it
+    workload: AnyWorkload
+    schedule: Schedule | None  # of the chosen candidate, if its kernel takes one
 
     @property
     def chosen(self) -> Candidate:
@@ -38,11 +41,7 @@ class Explanation(Sequence[Candidate]):
         return len(self.candidates)
 
     def __repr__(self) -> str:
-        w, width = self.workload, max(len(candidate.name) for candidate in self.candidates)
-        lines = [
-            f"{w.op} on {w.target}: {w.data_dtype} {w.data_layout} {w.data_shape} by "
-            f"{w.weight_dtype} {w.kernel_layout} {w.weight_shape} gives {w.out_dtype} {w.out_layout} {w.out_shape}",
-            f"  {'implementation':{width}}  plevel  reason",
-        ]
+        width = max(len("implementation"), *[len(candidate.name) for candidate in self.candidates])
+        lines = [str(self.workload), f"  {'implementation':{width}}  plevel  reason"]
         lines += [f"{'*' if c.chosen else ' '} {c.name:{width}}  {c.plevel:6}  {c.reason}" for c in self.candidates]
         return "\n".join(lines)

@@ -7,14 +7,14 @@ from numpy.typing import ArrayLike
 
 from topi.core.arrays import Array, as_array
 from topi.core.conv_attributes import conv_attributes
-from topi.core.conv_shape import read_filter
 from topi.core.dtypes import check_numeric
 from topi.core.errors import Checking
+from topi.core.shapes.conv import read_filter
 from topi.core.target import Target, check_runnable
 from topi.core.workload import Workload, conv_workload
 from topi.nn.bound import Bound, Packings, check_bias
 from topi.strategy import registry, selection
-from topi.strategy.binding import bind
+from topi.strategy.binding import binder
 from topi.strategy.explanation import Explanation
 
 _MOST_PLANS = 64
@@ -58,7 +58,7 @@ class Prepared:
         if plan is None:
             with Checking(self._attrs.op):
                 check_runnable(self._target)
-                plan = bind(self._workload(data), self._implementation, self._weight, self._bias, self._packings)
+                plan = binder(self._workload(data), self._implementation)(self._weight, self._bias, self._packings)
             # A new dict, so that other threads never see one that is being changed.
             self._plans = dict([*self._plans.items(), (key, plan)][-_MOST_PLANS:])
         return plan.run(data, residual, out)

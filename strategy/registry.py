@@ -8,10 +8,16 @@ from typing import Any
 from topi.core.attributes import LARGEST_ATTRIBUTE, integer
 from topi.core.conv_attributes import conv_kind
 from topi.core.errors import Checking, TargetError
+from topi.core.families import FAMILIES, check_operator
+from topi.core.shapes.elementwise import ACTIVATIONS
 from topi.core.target import Target
-from topi.core.workload import Workload
 from topi.strategy.conditions import Condition, wide
 from topi.strategy.tables import CONVOLUTION, DENSE, Implementation
+from topi.strategy.tensor_tables import TABLES
+
+_UNFUSED = Condition(
+    "the call has activation=", lambda w: w.op in ACTIVATIONS or not getattr(w.details, "activation", 0)
+)
 
 
 class Registration:
@@ -39,21 +45,24 @@ registered: tuple[Registration, ...] = ()
 def register(
     op: str,
     name: str,
-    make: Callable[[Workload, Any], Callable[[Any, Any], Any]],
+    make: Callable[[Any, Any], Callable[..., Any]],
     *,
     target: str | Target = "generic",
     plevel: int = 30,
-    needs: Iterable[Condition | Callable[[Workload], bool]] = (),
+    needs: Iterable[Condition | Callable[[Any], bool]] = (),
 ) -> Registration:
     """Adds an implementation of `op` to the table of a target or of a family ("x86", "arm_cpu", "generic").
 
     `make(workload, weight)` returns `run(data, out)`, which writes the sums to `out`. The arrays are
     C-contiguous, in the workload's layouts and of `workload.dtype`; the library adds bias, residual
-    and activation. The built-in `plevel`s are below the default, and a newer row wins a tie.
+    and activation. An operator with no weight gets a `TensorWorkload` and None, and its
+    `run(*operands, out)` writes the finished result.
+
+    The built-in `plevel`s are below the default, and a newer row wins a tie.
     """
     global registered
     with Checking("register"):
-        conv_kind(op)
+        check_operator(op)
         keys = list(dict.fromkeys(key for each in Target.all() for key in each.keys))
         if str(target) not in keys:
             raise TargetError(f"target {target!r} is unknown; the tables are {', '.join(keys)}")
@@ -65,7 +74,7 @@ def register(
         if any(row.name == name for each in served for row in implementations(op, each)):
             raise ValueError(f"{op} already has an implementation named {name!r}; remove it or choose another name")
         level = integer("plevel", plevel, -LARGEST_ATTRIBUTE)
-        row = Implementation(name, level, tuple(map(_as_condition, needs)), make=make)
+        row = Implementation(name, level, (*map(_as_condition, needs), *[_UNFUSED] * (op in FAMILIES)), make=make)
     registration = Registration(op, str(target), row)
     registered = (registration, *registered)
     return registration
@@ -88,6 +97,9 @@ def implementations(op: str, target: Target) -> list[Implementation]:
 
 @cache
 def _built_in(op: str, key: str) -> list[Implementation]:
+    if op in FAMILIES:
+        rows = TABLES[FAMILIES[op].table].get(key, [])
+        return [dataclasses.replace(row, name=row.name.format(op=op.removeprefix("qnn."))) for row in rows]
     space, _, quantized = conv_kind(op)
     low = space.lower()
     words = {

@@ -4,11 +4,10 @@ from functools import lru_cache
 from typing import Any, NamedTuple
 
 from topi.core.target import Target
-from topi.core.workload import Workload
 from topi.schedules import Schedule
 from topi.strategy import registry
 from topi.strategy.conditions import Condition
-from topi.strategy.explanation import Candidate, Explanation
+from topi.strategy.explanation import AnyWorkload, Candidate, Explanation
 from topi.strategy.tables import Implementation
 
 
@@ -26,16 +25,16 @@ def find(op: str, target: Target, name: Any) -> Implementation:
     raise ValueError(f"there is no implementation {name!r} for the target {target}; there are {names}")
 
 
-def _unmet(conditions: list[Condition], workload: Workload) -> str | None:
+def _unmet(conditions: list[Condition], workload: AnyWorkload) -> str | None:
     return next((condition.reason for condition in conditions if not condition.holds(workload)), None)
 
 
-def _with_schedule(row: Implementation, workload: Workload) -> Choice:
+def _with_schedule(row: Implementation, workload: AnyWorkload) -> Choice:
     estimate = row.schedule and row.schedule(workload)
     return Choice(row, estimate.schedule if estimate else None)
 
 
-def select(workload: Workload, name: str | None) -> Choice:
+def select(workload: AnyWorkload, name: str | None) -> Choice:
     """`name` overrides the priorities; it is an error if that implementation does not apply."""
     if name is not None and not isinstance(name, str):
         raise ValueError(f"implementation must be a name that `explain` lists, not {name!r}")
@@ -43,7 +42,7 @@ def select(workload: Workload, name: str | None) -> Choice:
 
 
 @lru_cache(maxsize=512)
-def _select(workload: Workload, name: str | None, _registered: object) -> Choice:
+def _select(workload: AnyWorkload, name: str | None, _registered: object) -> Choice:
     if name is None:
         return _first_fitting(registry.implementations(workload.op, workload.target), workload)
     row = find(workload.op, workload.target, name)
@@ -52,11 +51,11 @@ def _select(workload: Workload, name: str | None, _registered: object) -> Choice
     return _with_schedule(row, workload)
 
 
-def _first_fitting(rows: list[Implementation], workload: Workload) -> Choice:
+def _first_fitting(rows: list[Implementation], workload: AnyWorkload) -> Choice:
     return _with_schedule(next(row for row in rows if not _unmet([*row.needs, *row.prefers], workload)), workload)
 
 
-def explain(workload: Workload, name: str | None) -> Explanation:
+def explain(workload: AnyWorkload, name: str | None) -> Explanation:
     chosen, schedule = select(workload, name)
     candidates = []
     for row in registry.implementations(workload.op, workload.target):

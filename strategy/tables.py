@@ -10,8 +10,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from topi.core.workload import Workload
-from topi.schedules import panels
+from topi.schedules import matrices, panels
 from topi.schedules.bands import pixel_lanes
 from topi.schedules.cost import Estimate
 from topi.schedules.small_groups import group_lanes, sliding_rows
@@ -21,32 +20,43 @@ from topi.strategy.conditions import (
     batch_last,
     blocked,
     channels_last,
+    contiguous_sums,
     depthwise,
+    dots_win,
     eight_bit,
     few_outputs,
     fills_lanes,
     group_lanes_win,
     grouped,
+    one_shot,
     pixel_lanes_win,
     planar,
     pointwise,
     slides,
     sliding_wins,
     stem,
+    unpacked,
     wide,
 )
 
 
 @dataclass(frozen=True, eq=False)
 class Implementation:
-    """A built-in one has a `schedule` for the library's kernels; a registered one has a `make`."""
+    """A built-in convolution has a `schedule`, another built-in operator a `plan`, and a registered one a `make`."""
 
     name: str
     plevel: int
     needs: Sequence[Condition]
-    schedule: Callable[[Workload], Estimate | None] | None = None
+    schedule: Callable[[Any], Estimate | None] | None = None
     prefers: Sequence[Condition] = ()
-    make: Callable[[Workload, Any], Callable[[Any, Any], Any]] | None = None
+    plan: Callable[..., Callable[..., None]] | None = None  # of the workload, and of the schedule if there is one
+    make: Callable[[Any, Any], Callable[..., Any]] | None = None
+
+    def made(self, workload: Any, weight: Any) -> Callable[..., Any]:
+        assert self.make
+        if not callable(run := self.make(workload, weight)):
+            raise TypeError(f"a registered implementation's make must return run(data, out), not {run!r}")
+        return run
 
 
 X86 = [
@@ -126,6 +136,8 @@ CONVOLUTION = {
 DENSE = {
     "generic": [
         Implementation("{op}_pack_int8.generic", 20, [eight_bit], panels.general),
+        Implementation("{op}_dots.generic", 16, [wide, unpacked, contiguous_sums], matrices.dots, [one_shot, dots_win]),
+        Implementation("{op}_panels.generic", 15, [wide, unpacked], matrices.panels, [one_shot]),
         Implementation("{op}_pack.generic", 10, [wide], panels.general),
     ]
 }

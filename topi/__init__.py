@@ -5,63 +5,95 @@ from typing import TYPE_CHECKING, Any
 
 __version__ = "0.1.0"
 
-# Names are imported on first use, since importing Numba takes a third of a second.
-_HOMES = {
-    "topi.core.errors": ["LayoutError", "ShapeError", "TargetError"],
-    "topi.core.layout": ["Layout"],
-    "topi.core.target": ["Target"],
-    "topi.ops.by_name": ["explain", "infer_shape", "prepare"],
-    "topi.ops.conv": ["conv1d", "conv1d_transpose", "conv2d", "conv2d_transpose", "conv3d", "conv3d_transpose"],
-    "topi.ops.dense": ["dense"],
-    "topi.ops.layout": ["layout_transform"],
-    "topi.runtime.threads": ["get_num_threads", "set_num_threads"],
-}
-_SUBPACKAGES = ["nn", "qnn", "schedules", "strategy", "testing"]
-
 __all__ = [
-    "Layout",
-    "LayoutError",
-    "ShapeError",
-    "Target",
-    "TargetError",
-    "conv1d",
-    "conv1d_transpose",
-    "conv2d",
-    "conv2d_transpose",
-    "conv3d",
-    "conv3d_transpose",
-    "dense",
-    "explain",
-    "get_num_threads",
-    "infer_shape",
-    "layout_transform",
-    "nn",
-    "prepare",
-    "qnn",
-    "schedules",
-    "set_num_threads",
-    "strategy",
-    "testing",
+    "Layout", "LayoutError", "ShapeError", "Target", "TargetError", "adaptive_avg_pool1d", "adaptive_avg_pool2d",
+    "adaptive_avg_pool3d", "adaptive_max_pool1d", "adaptive_max_pool2d", "adaptive_max_pool3d", "add", "avg_pool1d",
+    "avg_pool2d", "avg_pool3d", "batch_matmul", "batch_norm", "bias_add", "clip", "concatenate", "conv1d",
+    "conv1d_transpose", "conv2d", "conv2d_transpose", "conv3d", "conv3d_transpose", "dense", "divide", "explain",
+    "get_num_threads", "global_avg_pool1d", "global_avg_pool2d", "global_avg_pool3d", "global_max_pool1d",
+    "global_max_pool2d", "global_max_pool3d", "hardswish", "infer_shape", "layout_transform", "leaky_relu",
+    "log_softmax", "max", "max_pool1d", "max_pool2d", "max_pool3d", "maximum", "mean", "min", "minimum", "multiply",
+    "nn", "pad", "prepare", "qnn", "relu", "relu6", "resize2d", "schedules", "set_num_threads", "sigmoid", "silu",
+    "softmax", "strategy", "subtract", "sum", "testing", "upsampling",
+]  # fmt: skip
+
+# Names are imported on first use, since importing Numba takes a third of a second.
+_SUBPACKAGES = ["nn", "qnn", "schedules", "strategy", "testing"]
+_HOMES = [
+    "core.errors",
+    "core.layout",
+    "core.target",
+    "runtime.threads",
+    "ops.conv",
+    "ops.copies",
+    "ops.dense",
+    "ops.elementwise",
+    "ops.matmul",
+    "ops.pool",
+    "ops.reduction",
+    "ops.resize",
+    "by_name",
 ]
 
 if TYPE_CHECKING:
     from topi import nn, qnn, schedules, strategy, testing
+    from topi.by_name import explain, infer_shape, prepare
     from topi.core.errors import LayoutError, ShapeError, TargetError
     from topi.core.layout import Layout
     from topi.core.target import Target
-    from topi.ops.by_name import explain, infer_shape, prepare
     from topi.ops.conv import conv1d, conv1d_transpose, conv2d, conv2d_transpose, conv3d, conv3d_transpose
+    from topi.ops.copies import concatenate, layout_transform, pad
     from topi.ops.dense import dense
-    from topi.ops.layout import layout_transform
+    from topi.ops.elementwise import (
+        add,
+        batch_norm,
+        bias_add,
+        clip,
+        divide,
+        hardswish,
+        leaky_relu,
+        maximum,
+        minimum,
+        multiply,
+        relu,
+        relu6,
+        sigmoid,
+        silu,
+        subtract,
+    )
+    from topi.ops.matmul import batch_matmul
+    from topi.ops.pool import (
+        adaptive_avg_pool1d,
+        adaptive_avg_pool2d,
+        adaptive_avg_pool3d,
+        adaptive_max_pool1d,
+        adaptive_max_pool2d,
+        adaptive_max_pool3d,
+        avg_pool1d,
+        avg_pool2d,
+        avg_pool3d,
+        global_avg_pool1d,
+        global_avg_pool2d,
+        global_avg_pool3d,
+        global_max_pool1d,
+        global_max_pool2d,
+        global_max_pool3d,
+        max_pool1d,
+        max_pool2d,
+        max_pool3d,
+    )
+    from topi.ops.reduction import log_softmax, max, mean, min, softmax, sum
+    from topi.ops.resize import resize2d, upsampling
     from topi.runtime.threads import get_num_threads, set_num_threads
 else:
 
     def __getattr__(name: str) -> Any:
         if name in _SUBPACKAGES:
             return importlib.import_module(f"topi.{name}")
-        for module, names in _HOMES.items():
-            if name in names:
-                return globals().setdefault(name, getattr(importlib.import_module(module), name))
+        for home in _HOMES if name in __all__ else ():
+            found = getattr(importlib.import_module(f"topi.{home}"), name, None)
+            if getattr(found, "__module__", None) == f"topi.{home}":
+                return globals().setdefault(name, found)
         raise AttributeError(f"module 'topi' has no attribute {name!r}")
 
     def __dir__() -> list[str]:

@@ -1,8 +1,14 @@
-"""The activations that fuse into a convolution."""
+"""The activations and their parameters, checked."""
 
 import math
 from numbers import Integral, Real
 from typing import Any, NamedTuple
+
+import numpy as np
+
+from topi.core.arrays import Array
+from topi.core.dtypes import type_range
+from topi.core.errors import DTypeError
 
 ActivationLike = str | tuple[str, float] | tuple[str, float, float] | None
 
@@ -42,6 +48,36 @@ def parse_activation(value: Any) -> Activation | None:
         f"activation {value!r} is unknown; use {', '.join(map(repr, _NAMED))}, "
         "('clip', low, high) or ('leaky_relu', slope)"
     )
+
+
+def is_exact(activation: Activation | None, dtype: np.dtype) -> bool:
+    """Whether the type holds every result."""
+    if activation is None or dtype.kind == "f":
+        return True
+    if activation.kind != "clip" or any(
+        math.isfinite(bound) and bound != int(bound) for bound in activation.parameters
+    ):
+        return False
+    (low, high), (least, most) = activation.parameters, type_range(dtype)
+    return low <= most and high >= least
+
+
+def check_exact(activation: Activation | None, dtype: np.dtype, operands: str) -> None:
+    if activation and not is_exact(activation, dtype):
+        raise DTypeError(
+            f"the activation {(activation.kind, *activation.parameters)} has no exact {dtype} result; "
+            f"use relu, relu6 or a clip to whole numbers, or make {operands} a float"
+        )
+
+
+def parameters_in(activation: Activation, dtype: np.dtype) -> Array:
+    """For an exact activation. Bounds past the type's range become its ends, or infinite."""
+    parameters = activation.parameters
+    if dtype.kind != "f":
+        low, high = type_range(dtype)
+        parameters = tuple(int(min(max(bound, low), high)) for bound in parameters)
+    with np.errstate(over="ignore"):
+        return np.array(parameters, dtype)
 
 
 def _number(value: Real) -> float:

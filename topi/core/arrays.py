@@ -44,6 +44,12 @@ def is_dense(array: Array) -> bool:
     return flags.c_contiguous and flags.aligned
 
 
+def read_only(array: Array, dtype: np.dtype) -> Array:
+    view = dense(array, dtype).view()
+    view.flags.writeable = False
+    return view
+
+
 def dense(array: Array, dtype: np.dtype) -> Array:
     """The array itself if it is dense and of this type, or else a copy that is."""
     return array if array.dtype == dtype and is_dense(array) else np.array(array, dtype, order="C")

@@ -1,7 +1,7 @@
 """Checks that turn the attributes a user passes into hashable values."""
 
 import operator
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -27,7 +27,7 @@ def round_up(value: int, multiple: int) -> int:
 
 
 def integer(name: str, value: Any, minimum: int, maximum: int = LARGEST_ATTRIBUTE) -> int:
-    if isinstance(value, (bool, np.bool_)) or not hasattr(value, "__index__") or _is_sequence(value):
+    if isinstance(value, (bool, np.bool_)) or not hasattr(value, "__index__") or is_sequence(value):
         raise ValueError(f"{name} must be an integer, not {value!r}")
     try:
         number = operator.index(value)
@@ -39,13 +39,29 @@ def integer(name: str, value: Any, minimum: int, maximum: int = LARGEST_ATTRIBUT
     return number
 
 
-def per_axis(name: str, value: Any, rank: int, minimum: int) -> Shape:
-    """One integer for each of `rank` spatial axes, from one number or from `rank` of them."""
-    if not _is_sequence(value):
-        return (integer(name, value, minimum),) * rank
+def flag(name: str, value: Any) -> bool:
+    if not isinstance(value, (int, np.integer, np.bool_)) or value not in (0, 1):
+        raise ValueError(f"{name} must be True or False, not {value!r}")
+    return bool(value)
+
+
+def choice(name: str, value: Any, known: Collection[str]) -> str:
+    if not isinstance(value, str) or value.lower() not in known:
+        raise ValueError(f"{name} must be one of {', '.join(map(repr, known))}, not {value!r}")
+    return value.lower()
+
+
+def each_axis(name: str, value: Any, rank: int) -> list[Any]:
+    """A value for each of `rank` spatial axes, from one or from `rank` of them."""
+    if not is_sequence(value):
+        return [value] * rank
     if len(value) not in (1, rank):
         raise ValueError(f"{name} takes one number, or {rank} (one a spatial axis), not {value!r}")
-    return tuple([integer(name, item, minimum) for item in value]) * (rank // len(value))
+    return [*value] * (rank // len(value))
+
+
+def per_axis(name: str, value: Any, rank: int, minimum: int) -> Shape:
+    return tuple([integer(name, item, minimum) for item in each_axis(name, value, rank)])
 
 
 def padding(value: Any, rank: int) -> Shape | str:
@@ -57,7 +73,7 @@ def padding(value: Any, rank: int) -> Shape | str:
         if mode not in SAME_MODES:
             raise ValueError(f"padding {value!r} is unknown; use numbers, VALID, {', '.join(SAME_MODES)}")
         return mode
-    if _is_sequence(value) and len(value) not in (1, rank):
+    if is_sequence(value) and len(value) not in (1, rank):
         if len(value) != 2 * rank:
             raise ValueError(
                 f"padding takes one number, {rank} (one an axis) or {2 * rank} "
@@ -67,7 +83,7 @@ def padding(value: Any, rank: int) -> Shape | str:
     return per_axis("padding", value, rank, 0) * 2
 
 
-def sizes(value: Any, axes: str) -> Sizes:
+def sizes(value: Any, axes: Sequence[str]) -> Sizes:
     """The logical extents of partly filled blocked axes, as sorted pairs."""
     if value is None:
         return ()
@@ -80,7 +96,7 @@ def sizes(value: Any, axes: str) -> Sizes:
 
 
 def partial_shape(name: str, value: Any) -> PartialShape:
-    if not _is_sequence(value):
+    if not is_sequence(value):
         raise ShapeError(f"the {name} shape must be a tuple of extents, not {value!r}")
     try:
         return tuple(None if n is None else integer("an extent", n, 0, 2**63 - 1) for n in value)
@@ -88,5 +104,5 @@ def partial_shape(name: str, value: Any) -> PartialShape:
         raise ShapeError(f"{name} shape {value!r}: {error}") from None
 
 
-def _is_sequence(value: Any) -> bool:
+def is_sequence(value: Any) -> bool:
     return isinstance(value, (tuple, list, range)) or (isinstance(value, np.ndarray) and value.ndim > 0)

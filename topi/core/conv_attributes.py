@@ -1,7 +1,5 @@
 """A convolution's attributes, checked as far as they can be without the operands."""
 
-import pickle
-from functools import lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,9 +8,9 @@ from topi.core import attributes
 from topi.core.activation import Activation, parse_activation
 from topi.core.attributes import Shape, Sizes
 from topi.core.dtypes import parse_out_dtype
-from topi.core.errors import LayoutError
-from topi.core.layout import Layout, operand_layout
+from topi.core.layout import Layout, named_layout, operand_layout
 from topi.core.quantization import Quantization, parse_quantization
+from topi.core.recall import Recall
 
 
 class ConvKind(NamedTuple):
@@ -67,24 +65,17 @@ class ConvAttributes(NamedTuple):
 
 def conv_kind(op: Any) -> ConvKind:
     if not isinstance(op, str) or op not in CONVOLUTIONS:
-        raise ValueError(f"the operator {op!r} is unknown; the operators are {', '.join(CONVOLUTIONS)}")
+        raise ValueError(
+            f"the operator {op!r} is unknown, or has no weight; those with one are {', '.join(CONVOLUTIONS)}"
+        )
     return CONVOLUTIONS[op]
 
 
+_checked: Recall[ConvAttributes] = Recall(512)
+
+
 def conv_attributes(op: str, /, **attrs: Any) -> ConvAttributes:
-    """Checks the attributes, or recalls them: checking takes longer than a small convolution."""
-    try:
-        # As a key, a pickle admits lists and dicts, and tells 1 from True and 1.0.
-        key = pickle.dumps((op, attrs))
-    except (pickle.PicklingError, TypeError, AttributeError):
-        return _check(op, **attrs)
-    return _check_pickled(key)
-
-
-@lru_cache(maxsize=512)
-def _check_pickled(key: bytes) -> ConvAttributes:
-    op, attrs = pickle.loads(key)
-    return _check(op, **attrs)
+    return _checked.get(attrs, (op,), lambda: _check(op, **attrs))
 
 
 def _check(op: str, /, **attrs: Any) -> ConvAttributes:
@@ -153,11 +144,7 @@ def _check_geometry(
 
 
 def _layout(name: str, value: Any, default: str | Layout, axes: str) -> Layout:
-    try:
-        layout = Layout(default if value is None else value)
-    except LayoutError as error:
-        raise LayoutError(f"{name}: {error}") from None
-    return operand_layout(name, layout, axes)
+    return operand_layout(name, named_layout(name, default if value is None else value), axes)
 
 
 def _usual_kernel(data: Layout, space: str, transposed: bool) -> str:

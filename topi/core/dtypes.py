@@ -46,6 +46,23 @@ def check_addend(name: str, dtype: np.dtype, sum_dtype: np.dtype) -> None:
         raise DTypeError(f"{name} has type {dtype}, but the sums are {sum_dtype}; make data or weight a float")
 
 
+def float_type(dtype: np.dtype) -> np.dtype:
+    return dtype if dtype.kind == "f" else np.dtype(np.float64)
+
+
+def as_element(name: str, value: Any, dtype: np.dtype) -> Array:
+    if type(value) is int and value == 0:
+        return np.zeros((), dtype)
+    try:
+        with np.errstate(over="raise", invalid="raise"):
+            element = np.array(value, dtype)
+        if element.ndim == 0 and (dtype.kind not in "biu" or element.item() == value):
+            return element
+    except (ArithmeticError, TypeError, ValueError):
+        pass
+    raise ValueError(f"{name} must be one value that {dtype} can hold, not {value!r}")
+
+
 def type_range(dtype: np.dtype) -> tuple[int, int]:
     return (0, 1) if dtype.kind == "b" else (int(np.iinfo(dtype).min), int(np.iinfo(dtype).max))
 

@@ -2,14 +2,16 @@
 
 import math
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from functools import lru_cache
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from topi.core.attributes import LARGEST_ATTRIBUTE, PartialShape, Shape, ceil_div
 from topi.core.errors import LayoutError, ShapeError
 
 _TOKEN = re.compile(r"[A-Z]|[0-9]+[a-z]")
+# The axes of an array that was given no layout are letters that no layout string can hold.
+_FIRST_UNNAMED = 0x4E00
 
 
 class Dimension(NamedTuple):
@@ -46,7 +48,14 @@ class Layout:
         if not isinstance(name, (str, Layout)):
             raise LayoutError(f"a layout is a string such as 'NCHW' or 'NCHW16c', not {name!r}")
         self._name = str(name)
-        self._dimensions = _parse(self._name)
+        self._dimensions = name._dimensions if isinstance(name, Layout) else _parse(self._name)
+
+    @classmethod
+    def _of(cls, dimensions: Iterable[Dimension]) -> "Layout":
+        layout = object.__new__(cls)
+        layout._dimensions = tuple(dimensions)
+        layout._name = "".join(map(str, layout._dimensions))
+        return layout
 
     @property
     def name(self) -> str:
@@ -123,6 +132,51 @@ class Layout:
         digits = ((logical[dim.axis] // dim.place, dim.factor) for dim in to._dimensions)
         return tuple(digit % factor if factor else digit for digit, factor in digits)
 
+    def expand_primal(self, other: "str | Layout") -> "Layout":
+        """This layout, after the primal axes of `other` that it lacks.
+
+        >>> Layout("C").expand_primal("NCHW16c")
+        Layout('NHWC')
+        """
+        missing = [Dimension(axis, None, 1) for axis in Layout(other).primal_axes if axis not in self.primal_axes]
+        return self._of([*missing, *self._dimensions])
+
+    def adjust_factors(
+        self, layout: "str | Layout", shape: Sequence[int | None], sizes: Mapping[str, int] | None = None
+    ) -> "Layout":
+        """This layout for an array of `shape` in `layout`: an axis that is absent or of logical extent 1 has factor 1.
+
+        >>> Layout("NCHW16c").adjust_factors("NHWC", (2, 7, 9, 1))
+        Layout('NCHW1c')
+        """
+        extents = Layout(layout).logical_shape(shape, sizes)
+        return with_unit_factors(self, [axis for axis in self.primal_axes if extents.get(axis, 1) == 1])
+
+    def is_isomorphic(self, other: "str | Layout") -> bool:
+        """Whether the two differ only in the names of their axes.
+
+        >>> Layout("NW8w").is_isomorphic("NC8c"), Layout("NW8w").is_isomorphic("CN8c")
+        (True, False)
+        """
+        other = Layout(other)
+        return len(self.primal_axes) == len(other.primal_axes) and self._renamed(self, other) == other
+
+    def transform_like(self, before: "str | Layout", after: "str | Layout") -> "Layout":
+        """What this layout becomes when an isomorphic one goes from `before` to `after`.
+
+        >>> Layout("NW").transform_like("NC", "NC16c")
+        Layout('NW16w')
+        """
+        before, after = Layout(before), Layout(after)
+        if not self.is_isomorphic(before):
+            raise LayoutError(f"layouts {self} and {before} differ in more than the names of their axes")
+        after._check_axes(before.primal_axes)
+        return after._renamed(before, self)
+
+    def _renamed(self, old: "Layout", new: "Layout") -> "Layout":
+        names = dict(zip(old.primal_axes, new.primal_axes, strict=True))
+        return self._of(dim._replace(axis=names[dim.axis]) for dim in self._dimensions)
+
     def _check_rank(self, what: str, values: Sequence[int | None]) -> None:
         if len(values) != len(self):
             raise ShapeError(f"{what} {tuple(values)} has {len(values)} dimensions, but layout {self} has {len(self)}")
@@ -148,6 +202,37 @@ class Layout:
 
     def __repr__(self) -> str:
         return f"Layout({self._name!r})"
+
+
+def plain_layout(axes: Iterable[str]) -> Layout:
+    return Layout._of(Dimension(axis, None, 1) for axis in axes)
+
+
+SCALAR = plain_layout("")
+
+
+def unnamed_layout(rank: int) -> Layout:
+    return plain_layout(chr(_FIRST_UNNAMED + position) for position in range(rank))
+
+
+def is_named(layout: Layout) -> bool:
+    return bool(layout.name) and layout.name.isascii()
+
+
+def with_axes(layout: Layout, axes: Collection[str]) -> Layout:
+    """Only the dimensions of these axes."""
+    return Layout._of(dim for dim in layout.dimensions if dim.axis in axes)
+
+
+def with_unit_factors(layout: Layout, axes: Collection[str]) -> Layout:
+    return Layout._of(Dimension(d.axis, d.factor and 1, 1) if d.axis in axes else d for d in layout.dimensions)
+
+
+def named_layout(attribute: str, value: Any) -> Layout:
+    try:
+        return Layout(value)
+    except LayoutError as error:
+        raise LayoutError(f"{attribute}: {error}") from None
 
 
 @lru_cache(maxsize=1024)

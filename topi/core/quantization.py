@@ -7,6 +7,7 @@ import numpy as np
 
 from topi.core.activation import Activation
 from topi.core.arrays import Array, as_array
+from topi.core.attributes import choice
 from topi.core.dtypes import type_range
 from topi.core.errors import DTypeError, ShapeError
 
@@ -27,12 +28,12 @@ def _numbers(name: str, value: Any, kinds: str, per_channel: bool) -> Array:
     return array
 
 
-def _plain(array: Array) -> Any:
+def plain(array: Array) -> Any:
     return tuple(array.tolist()) if array.ndim else array.item()
 
 
 def zero_points(name: str, value: Any, per_channel: bool = False) -> Any:
-    return _plain(_numbers(name, value, "iu", per_channel))
+    return plain(_numbers(name, value, "iu", per_channel))
 
 
 def scales(name: str, value: Any, per_channel: bool = False) -> Any:
@@ -43,13 +44,11 @@ def scales(name: str, value: Any, per_channel: bool = False) -> Any:
     bad = ~(np.isfinite(array) & (array > 0))
     if bad.any():
         raise ValueError(f"{name} must be positive and finite in float32, not {given[bad][0]}")
-    return _plain(array)
+    return plain(array)
 
 
 def rounding_mode(value: Any) -> str:
-    if not isinstance(value, str) or value.lower() not in ROUNDINGS:
-        raise ValueError(f"rounding must be one of {', '.join(map(repr, ROUNDINGS))}, not {value!r}")
-    return value.lower()
+    return choice("rounding", value, ROUNDINGS)
 
 
 def check_zero_points(name: str, value: ZeroPoints, dtype: np.dtype) -> None:
@@ -94,13 +93,13 @@ class Quantization(NamedTuple):
         return multipliers(self.input_scale, self.output_scale, self.kernel_scale)
 
     def check_weight(self, dtype: np.dtype, channels: int) -> None:
-        _check_eight_bit("weight", dtype)
+        check_eight_bit("weight", dtype)
         check_zero_points("kernel_zero_point", self.kernel_zero_point, dtype)
         check_length("kernel_zero_point", self.kernel_zero_point, channels)
         check_length("kernel_scale", self.kernel_scale, channels)
 
     def check_data(self, dtype: np.dtype) -> None:
-        _check_eight_bit("data", dtype)
+        check_eight_bit("data", dtype)
         check_zero_points("input_zero_point", self.input_zero_point, dtype)
 
     def in_steps(self, activation: Activation | None) -> Activation | None:
@@ -121,7 +120,39 @@ class Quantization(NamedTuple):
         return Activation("clip", tuple(round_number(bound, self.rounding) for bound in bounds.tolist()))
 
 
-def _check_eight_bit(name: str, dtype: np.dtype) -> None:
+class Steps(NamedTuple):
+    """Of a pooling: its result is saturate(round(mean(data - input_zero_point) * multiplier) + output_zero_point)."""
+
+    input_zero_point: int = 0
+    multiplier: float = 1
+    output_zero_point: int = 0
+    rounding: str = "even"
+
+    def check(self, dtype: np.dtype) -> None:
+        if dtype not in (np.uint8, np.int8):
+            raise DTypeError(f"data has type {dtype}, but must be uint8 or int8; see topi.qnn.quantize")
+        check_zero_points("input_zero_point", self.input_zero_point, dtype)
+        check_zero_points("output_zero_point", self.output_zero_point, dtype)
+
+
+def parse_steps(
+    input_zero_point: Any = 0,
+    input_scale: Any = None,
+    output_scale: Any = None,
+    output_zero_point: Any = None,
+    rounding: Any = "even",
+) -> Steps:
+    """The result's scale and zero point default to the data's."""
+    if input_scale is None and output_scale is not None:
+        raise ValueError("output_scale needs input_scale")
+    scale = 1 if input_scale is None else scales("input_scale", input_scale)
+    ratio = float(multipliers(scale, scale if output_scale is None else scales("output_scale", output_scale)))
+    zero = zero_points("input_zero_point", input_zero_point)
+    out_zero = zero if output_zero_point is None else zero_points("output_zero_point", output_zero_point)
+    return Steps(zero, ratio, out_zero, rounding_mode(rounding))
+
+
+def check_eight_bit(name: str, dtype: np.dtype) -> None:
     if dtype.kind not in "biu" or dtype.itemsize > 1:
         raise DTypeError(f"{name} has type {dtype}, but must be uint8 or int8; see topi.qnn.quantize")
 

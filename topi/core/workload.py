@@ -7,14 +7,14 @@ from typing import Any
 
 import numpy as np
 
-from topi.core.activation import Activation
+from topi.core.activation import Activation, check_exact
+from topi.core.arrays import Array
 from topi.core.attributes import Shape
 from topi.core.conv_attributes import CONVOLUTIONS, ConvAttributes
-from topi.core.conv_shape import conv_shape
 from topi.core.dtypes import sum_types
-from topi.core.errors import DTypeError
 from topi.core.layout import Layout
 from topi.core.quantization import Quantization
+from topi.core.shapes.conv import conv_shape
 from topi.core.target import Target
 from topi.core.view import View
 from topi.core.window import Window
@@ -60,6 +60,13 @@ class Workload:
     def __hash__(self) -> int:
         # Every cache on the way to a plan hashes it, and these tell nearly all workloads apart.
         return hash((self.op, self.data_shape, self.weight_shape, self.out_shape))
+
+    def __str__(self) -> str:
+        return (
+            f"{self.op} on {self.target}: {self.data_dtype} {self.data_layout} {self.data_shape} by "
+            f"{self.weight_dtype} {self.kernel_layout} {self.weight_shape} "
+            f"gives {self.out_dtype} {self.out_layout} {self.out_shape}"
+        )
 
     @property
     def space(self) -> str:
@@ -132,13 +139,7 @@ def conv_types(attrs: ConvAttributes, data: np.dtype, weight: np.dtype) -> tuple
     if attrs.quantization:
         attrs.quantization.check_data(data)
     dtype, out_dtype = sum_types(data, weight, attrs.out_dtype)
-    if attrs.activation and dtype.kind != "f":
-        kind, bounds = attrs.activation
-        if kind != "clip" or any(math.isfinite(bound) and bound != int(bound) for bound in bounds):
-            raise DTypeError(
-                f"the activation {(kind, *bounds)} has no exact {dtype} result; "
-                "use relu, relu6 or a clip to whole numbers, or make data or weight a float"
-            )
+    check_exact(attrs.activation, dtype, "data or weight")
     return dtype, out_dtype
 
 
@@ -186,3 +187,7 @@ def conv_workload(
         target=target,
         prepared=prepared,
     )
+
+
+def one_shot_workload(attrs: ConvAttributes, data: Array, weight: Array, target: Any = None) -> Workload:
+    return conv_workload(attrs, data.shape, data.dtype, weight.shape, weight.dtype, Target(target), False)

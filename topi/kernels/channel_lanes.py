@@ -9,13 +9,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from topi.kernels.epilogue import Columns, Epilogue, Place, finish, write_tile
+from topi.kernels.epilogue import Columns, Epilogue, Place, add, finish, write_tile
 from topi.kernels.parameters import BIASES, MULTIPLIERS, WEIGHT_ZEROS
 from topi.kernels.pixel_regions import Listing, Pixels, list_tiles
 from topi.runtime.inline import helper
 from topi.runtime.jit import variants
 from topi.runtime.pool import Call
-from topi.simd.arithmetic import add
 from topi.simd.group_products import group_sums
 from topi.simd.memory import address_of, elements, prefetch_run, read, shift, words
 from topi.simd.products import SEGMENT_BYTES, Lookahead, Walk, Weights, channel_sums

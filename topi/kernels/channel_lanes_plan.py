@@ -13,7 +13,7 @@ from topi.core.view import View
 from topi.core.workload import Workload
 from topi.kernels.channel_lanes import Arithmetic, Chunk, NextRows, Panel, Plan, channel_lanes
 from topi.kernels.epilogue import Columns, Piece, columns_of
-from topi.kernels.loops import ONCE, Loop, simplified
+from topi.kernels.loops import ONCE, Loop, merged
 from topi.kernels.packing import Packing, PanelPacking
 from topi.kernels.parameters import row_pitch
 from topi.kernels.pixel_regions import Pixels, Region
@@ -176,7 +176,7 @@ def _regions(
                 *divmod(pixels, tiles),
                 data.start,
                 out_at,
-                tables.add(simplified(loops) or [ONCE]),
+                tables.add(merged(loops) or [ONCE]),
                 tables.add(in_every_block),
                 len(segments),
                 len(taps),

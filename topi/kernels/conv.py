@@ -10,12 +10,13 @@ from topi.core.encoding import is_encoded
 from topi.core.layout import Layout
 from topi.core.view import View
 from topi.core.workload import Workload
-from topi.kernels import channel_lanes_plan, group_lanes_plan, pixel_lanes_plan, sliding_rows_plan
+from topi.kernels import channel_lanes_plan, group_lanes_plan, matmul_plan, pixel_lanes_plan, sliding_rows_plan
 from topi.kernels.parameters import pack_parameters
 from topi.kernels.problem import Planned, Problem
 from topi.kernels.relayout import Margin
 from topi.kernels.staging import STAGE_BYTES, DataStage, OutStage
 from topi.schedules.conv import ChannelLanes, GroupLanes, PixelLanes, Schedule, SlidingRows
+from topi.schedules.matrices import MatrixDots, MatrixPanels
 
 # run(data, weight, bias, residual, out), on dense arrays; `out` overlaps none of the others.
 Run = Callable[[Array, Array, Array, Array | None, Array], None]
@@ -32,6 +33,8 @@ FAMILIES: dict[type, _Family] = {
     GroupLanes: _Family(group_lanes_plan.plan, "N{}C", lambda workload, schedule: schedule.reads_in_place(workload)),
     PixelLanes: _Family(pixel_lanes_plan.plan, "NC{}", lambda *_: True),
     SlidingRows: _Family(sliding_rows_plan.plan, "NC{}", sliding_rows_plan.can_read),
+    MatrixPanels: _Family(matmul_plan.dense_plan, "NC", lambda *_: True),
+    MatrixDots: _Family(matmul_plan.dense_plan, "NC", lambda *_: True),
 }
 
 
@@ -99,7 +102,7 @@ class ConvPlan:
         self._last = _Pass(workload, schedule, rest, stage_data, stage_out) if rest else self._first
         self._starts = range(0, workload.batch, images)
         self._image_steps = data.offset("N", images), out.offset("N", images)
-        self._margin = Margin(workload.out_layout, workload.out_extents)
+        self._margin = Margin(workload.out_layout, workload.out_extents, workload.target)
         # The usual plan is one job and nothing else, which a small call should not pay to find out.
         plain = not (stage_data or stage_out or self._margin) and len(self._first.planned.jobs) == 1
         self.run: Run = self._first.planned.jobs[0].run if plain else self._run

@@ -4,15 +4,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from topi.core.activation import Activation
+from topi.core.activation import Activation, parameters_in
 from topi.core.attributes import ceil_div
 from topi.core.dtypes import type_range
 from topi.core.quantization import ROUNDINGS, Quantization
+from topi.kernels import formulas
 from topi.kernels.activation import activation as activation_kernel
 from topi.runtime.inline import helper
 from topi.runtime.memory import Tables
 from topi.runtime.pool import Call
-from topi.simd.arithmetic import add, clip
 from topi.simd.copy import copy_run, copy_strided
 from topi.simd.memory import elements, read, shift, words
 from topi.simd.system import call_compiled
@@ -26,10 +26,13 @@ from topi.simd.tile import (
     store_scattered,
     width_of,
 )
-from topi.simd.types import Address, Pointer, Tile, TileType
+from topi.simd.trace import on_tiles
+from topi.simd.types import Address, Pointer, Tile
 
 # Any other value of `Epilogue.activation` is the address of an activation kernel.
 IDENTITY, CLIP = 0, 1
+
+add, clip = on_tiles(formulas.add), on_tiles(formulas.clip)
 
 
 class Epilogue(NamedTuple):
@@ -78,15 +81,10 @@ def columns_of(pieces: list[Piece], lanes: int, step: int, tables: Tables) -> Co
 def epilogue_table(activation: Activation | None, dtype: np.dtype, lanes: int, tables: Tables) -> Address:
     if activation is None:
         return tables.add(Epilogue(IDENTITY, 0))
-    parameters = activation.parameters
-    if dtype.kind != "f":
-        low, high = type_range(dtype)
-        parameters = tuple(int(min(max(bound, low), high)) for bound in parameters)
-    with np.errstate(over="ignore"):  # a bound too large for float32 is infinite
-        address = tables.add(parameters, dtype)
+    address = tables.add(parameters_in(activation, dtype), dtype)
     if activation.kind == "clip":
         return tables.add(Epilogue(CLIP, address))
-    return tables.add(Epilogue(activation_kernel(activation.kind, TileType(dtype, lanes)).address, address))
+    return tables.add(Epilogue(activation_kernel(activation.kind, dtype, lanes).address, address))
 
 
 def requantizing_table(

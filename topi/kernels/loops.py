@@ -7,6 +7,9 @@ from topi.runtime.inline import helper
 from topi.simd.memory import read
 from topi.simd.types import Address
 
+# A loop over any number of arrays: its extent, and then its step in each. The target's comes last.
+Steps = tuple[int, ...]
+
 
 class Loop(NamedTuple):
     extent: int
@@ -17,12 +20,12 @@ class Loop(NamedTuple):
 ONCE = Loop(1, 0, 0)
 
 
-def simplified(loops: Iterable[Loop]) -> list[Loop]:
+def merged(loops: Iterable[Steps]) -> list[Steps]:
     """The same cells in the fewest loops, in the target's memory order, innermost first."""
-    kept: list[Loop] = []
-    for loop in sorted((loop for loop in loops if loop.extent != 1), key=lambda loop: abs(loop.target_step)):
-        if kept and loop[1:] == (kept[-1].extent * kept[-1].source_step, kept[-1].extent * kept[-1].target_step):
-            kept[-1] = kept[-1]._replace(extent=kept[-1].extent * loop.extent)
+    kept: list[Steps] = []
+    for loop in sorted((loop for loop in loops if loop[0] != 1), key=lambda loop: abs(loop[-1])):
+        if kept and loop[1:] == tuple([kept[-1][0] * step for step in kept[-1][1:]]):
+            kept[-1] = (kept[-1][0] * loop[0], *kept[-1][1:])
         else:
             kept.append(loop)
     return kept

@@ -10,12 +10,11 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from topi.kernels.band_staging import Stage, band_at, stage_band
-from topi.kernels.epilogue import Columns, Epilogue, Place, finish
+from topi.kernels.epilogue import Columns, Epilogue, Place, add, finish
 from topi.runtime.inline import helper
 from topi.runtime.jit import variants
 from topi.runtime.pool import Call
 from topi.schedules.conv import MOST_TERMS
-from topi.simd.arithmetic import add
 from topi.simd.copy import zero_run
 from topi.simd.memory import address_of, elements, prefetch, read, shift, words
 from topi.simd.products import Lookahead, sum_taps

@@ -1,10 +1,8 @@
 """Moving a tensor from one layout to another, as a few strided copies."""
 
-import itertools
-import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from functools import lru_cache
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from numpy.lib.stride_tricks import as_strided
@@ -14,139 +12,114 @@ from topi.core.attributes import Shape, Sizes
 from topi.core.encoding import own_type
 from topi.core.layout import Layout
 from topi.core.target import Target
+from topi.core.tensor import Tensor
 from topi.core.view import View
-from topi.kernels.loops import Loop, simplified
-from topi.kernels.strided_copy import copy_job
+from topi.kernels.boxes import Box, boxes, whole
+from topi.kernels.elementwise import Program, elementwise_job
+from topi.kernels.transpose import transpose_job
 from topi.runtime.memory import result_array
 from topi.runtime.threads import Job
 
 # NumPy moves this many cells in a few microseconds, which is not worth compiling a kernel for.
 _SMALL = 4096
+# It also copies runs of this many bytes at the speed of memory.
+_LONG_RUN = 4096
 
 
-class Box(NamedTuple):
-    """Cells that are evenly spaced in both the source and the target."""
-
-    source_at: int
-    target_at: int
-    loops: tuple[Loop, ...]
-
-
-def _axis_boxes(source: View, target: View, axis: str, indices: range) -> Iterator[Box]:
-    """Covers a range of one axis. Each box repeats a pattern at a period that both views share."""
-    places = sorted({digit.place for view in (source, target) for digit in view.along(axis)})
-    periods = sorted({*places, math.lcm(*places)})
-    # A period can be a loop only if every smaller block divides it and it divides every larger one.
-    periods = [p for p in periods if all(p % place == 0 or place % p == 0 for place in places)]
-
-    def cover(start: int, stop: int, level: int) -> Iterator[tuple[int, tuple[tuple[int, int], ...]]]:
-        period = periods[level]
-        if level == 0:
-            cuts = {cut for place in places[1:] for cut in range(start - start % place + place, stop, place)}
-            for first, end in itertools.pairwise(sorted({start, stop} | cuts)):
-                yield first, ((end - first, 1),)
-            return
-        head = min(stop, start + -start % period)
-        count = (stop - head) // period
-        yield from cover(start, head, level - 1)
-        cuts = {cut for place in places if place > period for cut in range(head - head % place + place, stop, place)}
-        for first, end in itertools.pairwise(sorted({head, head + count * period} | cuts)):
-            for at, inner in cover(first, first + period, level - 1):
-                yield at, (((end - first) // period, period), *inner)
-        yield from cover(head + count * period, stop, level - 1)
-
-    def steps(view: View, at: int, period: int) -> int:
-        return view.offset(axis, at + period) - view.offset(axis, at)
-
-    for at, nest in cover(indices.start, indices.stop, len(periods) - 1):
-        loops = tuple(Loop(count, steps(source, at, period), steps(target, at, period)) for count, period in nest)
-        yield Box(source.offset(axis, at), target.offset(axis, at), loops)
-
-
-def boxes(source: View, target: View, region: Mapping[str, range]) -> list[Box]:
-    per_axis = [list(_axis_boxes(source, target, axis, indices)) for axis, indices in region.items()]
-    return [
-        Box(
-            source.start + sum(part.source_at for part in parts),
-            target.start + sum(part.target_at for part in parts),
-            tuple(simplified(loop for part in parts for loop in part.loops)),
-        )
-        for parts in itertools.product(*per_axis)
-    ]
-
-
-def _cells(array: Array, at: int, shape: Shape, steps: Shape) -> Array:
-    """The cells at these offsets from the array's first."""
-    size = array.itemsize
-    strides = [step * size for step in steps]
+def _cells(array: Array, box: Box, view: int) -> Array:
+    """The box's cells, whose offsets count from the array's first."""
+    size, loops = array.itemsize, box.loops[::-1]
+    shape, strides = [loop[0] for loop in loops], [loop[1 + view] * size for loop in loops]
     if array.flags.c_contiguous and not array.dtype.hasobject:
-        return np.ndarray(shape, array.dtype, array, at * size, strides)
-    return as_strided(array, (2, *shape), (at * size, *strides))[1, ...]
+        return np.ndarray(shape, array.dtype, array, box.starts[view] * size, strides)
+    return as_strided(array, (2, *shape), (box.starts[view] * size, *strides))[1, ...]
+
+
+def _bits_type(dtype: np.dtype) -> np.dtype | None:
+    """What a kernel moves these elements as. x86 has the better shuffles for floats; no arithmetic touches them."""
+    if dtype.hasobject or dtype.itemsize not in (1, 2, 4, 8):
+        return None
+    return np.dtype(f"f{dtype.itemsize}" if dtype.itemsize >= 4 else f"i{dtype.itemsize}")
 
 
 class Relayout:
-    """Copies a logical tensor between two views, casting it if the arrays' types differ.
+    """Copies boxes from one array to another, casting the elements if the types differ.
 
     With a `shift`, the source is bytes, the target is integers, and `shift` is added to each cell.
     """
 
-    def __init__(
-        self, source: View, target: View, extents: Mapping[str, int], isa: Target, shift: int | None = None
-    ) -> None:
-        self._boxes = boxes(source, target, {axis: range(extent) for axis, extent in extents.items()})
-        self._isa, self._shift = isa, shift
-        self._jobs: dict[tuple[np.dtype, np.dtype], list[Job | None]] = {}
+    def __init__(self, moves: list[Box], isa: Target, shift: int | None = None) -> None:
+        self._boxes, self._isa, self._shift = moves, isa, shift
+        self._jobs: dict[tuple[np.dtype, np.dtype], list[tuple[Box, Job | None]]] = {}
 
     def __call__(self, source: Array, target: Array) -> None:
         key = source.dtype, target.dtype
         if key not in self._jobs:
-            self._jobs[key] = [self._job(box, *key) for box in self._boxes]
-        for box, job in zip(self._boxes, self._jobs[key], strict=True):
+            self._jobs[key] = [(box, self._job(box, *key)) for box in self._boxes]
+        for box, job in self._jobs[key]:
             if job and source.flags.aligned:
                 job.run(source, None, None, None, target)
                 continue
-            shape, source_steps, target_steps = zip(*box.loops[::-1], strict=True) if box.loops else ((), (), ())
-            into = _cells(target, box.target_at, shape, target_steps)
-            np.copyto(into, _cells(source, box.source_at, shape, source_steps), casting="unsafe")
+            into = _cells(target, box, 1)
+            np.copyto(into, _cells(source, box, 0), casting="unsafe")
             if self._shift:
                 into += np.array(self._shift).astype(into.dtype)
 
     def _job(self, box: Box, source: np.dtype, target: np.dtype) -> Job | None:
         """None leaves the box to NumPy."""
-        if math.prod(loop.extent for loop in box.loops) <= _SMALL:
+        if box.cells <= _SMALL:
             return None
-        arguments = box.loops, box.source_at, box.target_at, target.itemsize, self._isa
+        run = box.loops[0][0] * target.itemsize * (box.loops[0][1:] == (1, 1))
         if self._shift is not None and (self._shift or target.itemsize > 1):
-            return copy_job(*arguments, own_type(source), self._shift)
-        moves_bits = source == target and target.itemsize in (1, 2, 4, 8) and not target.hasobject
-        return copy_job(*arguments) if moves_bits else None
+            source = own_type(source)
+        elif source == target and run < _LONG_RUN and (bits := _bits_type(target)) is not None:
+            source = target = bits
+        else:
+            return None
+        if job := transpose_job(box, source, target, self._shift or 0, self._isa):
+            return job
+        program, numbers = ("add", [np.array(self._shift).astype(target)]) if self._shift else ("identity", [])
+        return elementwise_job(box, Program(program, target), [source, target], numbers, self._isa)
 
 
 class Margin:
-    """The cells of an array that lie past the logical extents, in its partial blocks."""
+    """The cells of an array that lie past the logical extents, in its partial blocks.
 
-    def __init__(self, layout: Layout, extents: Mapping[str, int]) -> None:
-        shape = physical_shape(layout, extents)
-        view = View.of(layout, shape)
-        room = {axis: range(extent or 0) for axis, extent in layout.logical_shape(shape).items()}
-        self._boxes = [
-            box
-            for axis, extent in extents.items()
-            if extent < room[axis].stop
-            for box in boxes(view, view, {**room, axis: range(extent, room[axis].stop)})
-        ]
+    With `inside`, it is instead the logical cells that lie outside that region.
+    """
+
+    def __init__(
+        self, layout: Layout, extents: Mapping[str, int], isa: Target, inside: Mapping[str, range] | None = None
+    ) -> None:
+        tensor = Tensor.of(layout, extents)
+        room: Any = extents if inside else layout.logical_shape(tensor.shape)
+        region, moves = whole(room), []
+        for axis, kept in (inside or whole(extents)).items():
+            for side in filter(None, [range(kept.start), range(kept.stop, room[axis])]):
+                moves += boxes([View(()), tensor.view], {**region, axis: side})
+            region[axis] = kept
+        self._spread = Relayout(moves, isa) if moves else None
 
     def __bool__(self) -> bool:
-        return bool(self._boxes)
+        return self._spread is not None
 
     def fill(self, array: Array, value: Any = 0) -> None:
-        for box in self._boxes:
-            shape, steps = tuple(loop.extent for loop in box.loops), tuple(loop.target_step for loop in box.loops)
-            _cells(array, box.target_at, shape, steps)[...] = value
+        if self._spread:
+            self._spread(np.asarray(value, array.dtype), array)
 
 
-def physical_shape(layout: Layout, extents: Mapping[str, int]) -> Shape:
-    return tuple(extent or 0 for extent in layout.physical_shape(extents))
+def place(array: Array, source: Tensor, out: Array, result: Tensor, origin: Mapping[str, int], isa: Target) -> None:
+    """Copies a tensor of any strides to its origin in a dense one."""
+    if array.itemsize == 0 or any(stride % array.itemsize for stride in array.strides):
+        array = array.copy()
+    strides = tuple([stride // (array.itemsize or 1) for stride in array.strides])
+    _move(source, array.shape, strides, result, tuple(origin.items()), isa)(array, out)
+
+
+@lru_cache(maxsize=256)
+def _move(source: Tensor, shape: Shape, strides: Shape, result: Tensor, origin: Sizes, isa: Target) -> Relayout:
+    views = [View.of(source.layout, shape, strides), result.view]
+    return Relayout(boxes(views, whole(source.extents), dict(origin)), isa)
 
 
 def relayout(
@@ -157,23 +130,18 @@ def relayout(
     isa: Target,
     dtype: np.dtype | None = None,
     fill: Any = 0,
+    out: Array | None = None,
 ) -> Array:
-    """A new array that holds the logical tensor in the layout `target`."""
-    if array.itemsize == 0 or any(stride % array.itemsize for stride in array.strides):
-        array = array.copy()
-    strides = tuple([stride // (array.itemsize or 1) for stride in array.strides])
-    shape, move, margin = _plan(source, array.shape, strides, target, tuple(extents.items()), isa)
-    out = result_array(shape, array.dtype if dtype is None else dtype)
-    move(array, out)
+    """The logical tensor in the layout `target`, in a new array unless `out` is given."""
+    tensor, result, shape, margin = _tensors(source, target, tuple(extents.items()), isa)
+    out = result_array(shape, array.dtype if dtype is None else dtype) if out is None else out
+    place(array, tensor, out, result, {}, isa)
     margin.fill(out, fill)
     return out
 
 
 @lru_cache(maxsize=256)
-def _plan(
-    source: Layout, shape: Shape, strides: Shape, target: Layout, sizes: Sizes, isa: Target
-) -> tuple[Shape, Relayout, Margin]:
+def _tensors(source: Layout, target: Layout, sizes: Sizes, isa: Target) -> tuple[Tensor, Tensor, Shape, Margin]:
     extents = dict(sizes)
-    out_shape = physical_shape(target, extents)
-    move = Relayout(View.of(source, shape, strides), View.of(target, out_shape), extents, isa)
-    return out_shape, move, Margin(target, extents)
+    result = Tensor.of(target, extents)
+    return Tensor.of(source, extents), result, result.shape, Margin(target, extents, isa)

@@ -7,11 +7,10 @@ the image are skipped, and lanes outside it are masked.
 from collections.abc import Callable
 from typing import NamedTuple
 
-from topi.kernels.epilogue import Columns, Epilogue, Place, finish
+from topi.kernels.epilogue import Columns, Epilogue, Place, add, finish
 from topi.runtime.inline import helper
 from topi.runtime.jit import variants
 from topi.runtime.pool import Call
-from topi.simd.arithmetic import add
 from topi.simd.memory import elements, prefetch_run, read, shift, words
 from topi.simd.sliding_products import Slide, sliding_sums
 from topi.simd.types import Address, Tile, TileType

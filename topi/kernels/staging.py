@@ -7,11 +7,13 @@ import numpy as np
 from topi.core.arrays import Array
 from topi.core.encoding import Encoding
 from topi.core.layout import Layout
+from topi.core.tensor import Tensor
 from topi.core.view import View
 from topi.core.window import Window
 from topi.core.workload import Workload
+from topi.kernels.boxes import boxes, whole
 from topi.kernels.problem import SPACE
-from topi.kernels.relayout import Relayout, physical_shape
+from topi.kernels.relayout import Relayout
 from topi.runtime.memory import CACHE_LINE, scratch
 
 # Small images are staged several at a time, up to this size, to spread the cost of a launch.
@@ -20,7 +22,7 @@ STAGE_BYTES = 256 << 10
 
 class _Stage:
     def __init__(self, purpose: str, layout: Layout, extents: dict[str, int], dtype: np.dtype) -> None:
-        shape = list(physical_shape(layout, extents))
+        shape = list(Tensor.of(layout, extents).shape)
         # Planes or pixels a multiple of 1 KB apart would crowd into a few sets of the cache.
         split = len(shape) - 1 if layout.primal_axes[-1] == "C" else 2
         count, size = math.prod(shape[:split]), math.prod(shape[split:])
@@ -56,7 +58,7 @@ class DataStage(_Stage):
         if room > inputs and workload.groups > 1:
             target = target.spread("C", inputs, room)
         shift = encoding.data_shift if workload.eight_bit else None
-        self._copy = Relayout(source, target, extents, workload.target, shift)
+        self._copy = Relayout(boxes([source, target], whole(extents)), workload.target, shift)
         self._fill = encoding.data_zero if pad or room > inputs else None
 
     def load(self, data: Array) -> Array:
@@ -71,5 +73,5 @@ class OutStage(_Stage):
     def __init__(self, workload: Workload, layout: Layout, images: int) -> None:
         extents = {**workload.out_extents, "N": images}
         super().__init__("out", layout, extents, workload.stored_dtype)
-        self.load = Relayout(workload.out_view, self.view, extents, workload.target)
-        self.store = Relayout(self.view, workload.out_view, extents, workload.target)
+        self.load = Relayout(boxes([workload.out_view, self.view], whole(extents)), workload.target)
+        self.store = Relayout(boxes([self.view, workload.out_view], whole(extents)), workload.target)

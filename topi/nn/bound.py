@@ -10,7 +10,7 @@ from topi.core.conv_attributes import conv_kind
 from topi.core.dtypes import check_addend
 from topi.core.errors import Checking, ShapeError
 from topi.core.workload import Workload
-from topi.kernels.conv import Run, conv_plan
+from topi.kernels.conv import ConvPlan, Run, conv_plan
 from topi.kernels.packing import Packing
 from topi.nn.wrap_guard import WrapGuard
 from topi.runtime.memory import result_array
@@ -90,16 +90,23 @@ def _overlaps(out: Array, *inputs: Array | None) -> bool:
     return any(array is not None and np.may_share_memory(out, array) for array in inputs)
 
 
-def packed_plan(workload: Workload, schedule: Schedule, weight: Array, bias: Array | None, packings: Packings) -> Ready:
-    plan = conv_plan(workload, schedule)
+def packed_plan(workload: Workload, plan: ConvPlan, weight: Array, bias: Array | None, packings: Packings) -> Ready:
     key = plan.packing, workload.dtype
-    if key not in packings:
-        packings[key] = plan.packing(workload, weight)
-    return plan.run, packings[key], plan.parameters(weight, bias)
+    if (packed := packings.get(key)) is None:
+        packed = packings[key] = plan.packing(workload, weight)
+    return plan.run, packed, plan.parameters(weight, bias)
 
 
-def bind_schedule(
-    workload: Workload, schedule: Schedule, weight: Array, bias: Array | None, packings: Packings
-) -> Bound:
-    """`packings` holds what has been packed from this very weight so far, and gains what is missing."""
-    return Bound(workload, lambda: packed_plan(workload, schedule, weight, bias, packings), weight, bias)
+# From a weight, a bias, and what has been packed from this very weight so far, which gains what is missing.
+Binder = Callable[[Array, Array | None, Packings], Bound]
+
+
+def schedule_binder(workload: Workload, schedule: Schedule) -> Binder:
+    plans: list[ConvPlan] = []
+
+    def ready(weight: Array, bias: Array | None, packings: Packings) -> Ready:
+        if not plans:
+            plans.append(conv_plan(workload, schedule))
+        return packed_plan(workload, plans[0], weight, bias, packings)
+
+    return lambda weight, bias, packings: Bound(workload, lambda: ready(weight, bias, packings), weight, bias)

@@ -8,10 +8,10 @@ from topi.core.arrays import Array, as_array
 from topi.core.conv_attributes import ConvAttributes, conv_attributes
 from topi.core.errors import Checking, ShapeError
 from topi.core.layout import Layout
-from topi.core.target import Target, check_runnable
-from topi.core.workload import Workload, conv_workload
+from topi.core.target import check_runnable
+from topi.core.workload import Workload, one_shot_workload
 from topi.kernels.conv import FAMILIES
-from topi.nn.bound import bind_schedule
+from topi.nn.bound import schedule_binder
 from topi.schedules import Schedule, choice
 
 
@@ -30,19 +30,19 @@ def run_direct(
 ) -> Array:
     with Checking(name):
         attrs.update(strides=stride, padding=padding, dilation=dilation, out_dtype=out_dtype)
-        checked, target = conv_attributes(op, **attrs), Target()
+        checked = conv_attributes(op, **attrs)
         data, kernel = as_array("data", data), as_array("kernel", kernel)
         if depthwise:
             checked = _one_group_a_channel(checked, data, kernel)
-        workload = conv_workload(checked, data.shape, data.dtype, kernel.shape, kernel.dtype, target, False)
-        check_runnable(target)
+        workload = one_shot_workload(checked, data, kernel)
+        check_runnable(workload.target)
         if checked.padding == "SAME":
             _check_same_is_unambiguous(workload)
         if schedule is None:
             schedule = choice.best(workload).schedule
         elif type(schedule) not in FAMILIES:
             raise TypeError(f"schedule must be one of the kinds in topi.schedules, not {schedule!r}")
-        return bind_schedule(workload, schedule, kernel, None, {}).run(data, None, None)
+        return schedule_binder(workload, schedule)(kernel, None, {}).run(data, None, None)
 
 
 def channel_blocks(name: str, layout: str | Layout, out_layout: str | Layout) -> tuple[int, int]:

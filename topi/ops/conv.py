@@ -1,5 +1,6 @@
 """Convolutions through the strategy tables."""
 
+import os
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any, TypedDict
 
@@ -11,9 +12,12 @@ from topi.core.attributes import Ints, Padding
 from topi.core.conv_attributes import conv_attributes
 from topi.core.errors import Checking
 from topi.core.layout import Layout
+from topi.core.recall import Recall
 from topi.core.target import Target, check_runnable
-from topi.core.workload import conv_workload
-from topi.strategy.binding import bind
+from topi.core.workload import one_shot_workload
+from topi.nn.bound import Binder
+from topi.strategy import registry
+from topi.strategy.binding import binder
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
@@ -41,17 +45,36 @@ class ConvOptions(TypedDict, total=False):
     implementation: str | None
 
 
-def convolve(op: str, /, data: Any, weight: Any, bias: Any, **attrs: Any) -> Array:
-    residual, out, target, implementation = [
-        attrs.pop(name, None) for name in ("residual", "out", "target", "implementation")
-    ]
+# The keywords that are no part of a convolution's attributes.
+CALL_OPTIONS = ("residual", "out", "target", "implementation")
+_binders: Recall[Binder] = Recall(512)
+
+
+def _binder(
+    op: str, data: Array, weight: Array, target: Any = None, implementation: Any = None, **attrs: Any
+) -> Binder:
+    workload = one_shot_workload(conv_attributes(op, **attrs), data, weight, target)
+    check_runnable(workload.target)
+    return binder(workload, implementation)
+
+
+def convolve(
+    op: str, /, data: Any, weight: Any, bias: Any, residual: Any = None, out: Any = None, **attrs: Any
+) -> Array:
     with Checking(op):
-        checked, target = conv_attributes(op, **attrs), Target(target)
         data, weight = as_array("data", data), as_array("weight", weight)
-        workload = conv_workload(checked, data.shape, data.dtype, weight.shape, weight.dtype, target, False)
-        check_runnable(target)
+        context = (
+            op,
+            os.environ.get("TOPI_TARGET"),
+            registry.registered,
+            data.shape,
+            data.dtype,
+            weight.shape,
+            weight.dtype,
+        )
+        bind = _binders.get(attrs, context, lambda: _binder(op, data, weight, **attrs))
         # Nothing packed is kept: the caller may change the weight in place before the next call.
-        bound = bind(workload, implementation, weight, None if bias is None else as_array("bias", bias), {})
+        bound = bind(weight, None if bias is None else as_array("bias", bias), {})
     return bound.run(data, residual, out)
 
 

@@ -43,7 +43,7 @@ def _folder(package: str) -> Path:
 
 
 def _source_digest() -> bytes | None:
-    sources = sorted(path for package in _CODE_GENERATORS for path in _folder(package).glob("*.py"))
+    sources = sorted(path for package in _CODE_GENERATORS for path in _folder(package).rglob("*.py"))
     return hashlib.sha256(b"\0".join(path.read_bytes() for path in sources)).digest() if sources else None
 
 

@@ -3,6 +3,8 @@
 import ctypes
 import os
 import threading
+from collections.abc import Callable
+from typing import Any
 
 import numba
 
@@ -12,7 +14,9 @@ from topi.core.errors import Checking
 from topi.runtime import pool
 from topi.runtime.jit import Compiled
 from topi.runtime.memory import CACHE_LINE, Tables, scratch
+from topi.simd.trace import read, traced
 from topi.simd.types import Address
+from topi.simd.values import Values
 
 MOST_THREADS = 1024
 # A thread must get this much work to repay handing it over and moving the data to its core.
@@ -80,6 +84,16 @@ _workers = _Workers()
 
 if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=_workers.__init__)  # type: ignore[misc]
+
+
+def traced_kernel(body: Callable[[Any, Values, Values], None]) -> Callable[..., None]:
+    """The kernel that a traced `body(call, item, scratch)` describes."""
+    run = traced(lambda call, item, scratch: body(read(pool.Call, call), item, scratch))
+
+    def kernel(call: Address, item: int, scratch: Address) -> None:
+        run(call, item, scratch)
+
+    return kernel
 
 
 class Job:

@@ -9,7 +9,6 @@ from numba import types
 from numba.core import cgutils
 
 from topi.core.quantization import ROUNDINGS
-from topi.simd.arithmetic import clamp
 from topi.simd.emit import I32, Builder, Memory, Registers, Value, call, join, opaque, primitive, shuffle, splat
 from topi.simd.types import INT, TileType
 
@@ -39,7 +38,7 @@ def requantizer(avx2: bool) -> Any:
         cells = []
         for row, vector in tile.type.slots:
             scaled = builder.fmul(builder.sitofp(tile[row, vector], floats), (columns + vector * lanes).load(lanes))
-            cells.append(cgutils.alloca_once_value(builder, clamp(builder, scaled, low, high)))
+            cells.append(cgutils.alloca_once_value(builder, _clamp(builder, scaled, low, high)))
         with builder.if_then(builder.icmp_signed("!=", rounding, INT(_EVEN)), likely=False):
             upward = builder.icmp_signed("==", rounding, INT(_UPWARD))
             for cell in cells:
@@ -57,6 +56,11 @@ def requantizer(avx2: bool) -> Any:
 
 def _constant(like: Value, value: float) -> Value:
     return like.type([value] * like.type.count)
+
+
+def _clamp(builder: Builder, value: Value, low: Value, high: Value) -> Value:
+    value = builder.select(builder.fcmp_ordered("<", value, low), low, value)
+    return builder.select(builder.fcmp_ordered("<", high, value), high, value)
 
 
 def _settle_tie(builder: Builder, value: Value, upward: Value) -> Value:

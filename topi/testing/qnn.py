@@ -8,6 +8,8 @@ from numpy.typing import ArrayLike, DTypeLike, NDArray
 
 from topi.testing import convolution as plain
 from topi.testing.layout import layout_transform
+from topi.testing.resampling import avg_pool
+from topi.testing.tensors import broadcast
 
 Array = NDArray[Any]
 
@@ -65,6 +67,50 @@ def requantize(
     ratio = np.asarray(input_scale, np.float32) / np.asarray(output_scale, np.float32)
     steps = dequantize(data, ratio, input_zero_point, axis=axis)
     return _to_integers(steps, _along(output_zero_point, axis, steps.ndim, np.int64), rounding, out_dtype)
+
+
+def add(
+    lhs: ArrayLike,
+    rhs: ArrayLike,
+    lhs_scale: float,
+    lhs_zero_point: int,
+    rhs_scale: float,
+    rhs_zero_point: int,
+    output_scale: float,
+    output_zero_point: int,
+    *,
+    rounding: str = "even",
+    out_dtype: DTypeLike | None = None,
+    activation: Any = None,
+    **attrs: Any,
+) -> Array:
+    sides = [(lhs, lhs_scale, lhs_zero_point), (rhs, rhs_scale, rhs_zero_point)]
+    a, b = (dequantize(data, np.float32(scale) / np.float32(output_scale), zero) for data, scale, zero in sides)
+    dtype = np.asarray(lhs).dtype if out_dtype is None else out_dtype
+    bounds = plain.activate(np.array([-np.inf, np.inf]), activation)
+    low, high = quantize(bounds, output_scale, output_zero_point, rounding=rounding, out_dtype=dtype)
+
+    def total(a: Array, b: Array) -> Array:
+        return np.clip(_to_integers(np.asarray(a + b), output_zero_point, rounding, dtype), low, high)
+
+    return broadcast(total, a, b, fill=output_zero_point, **attrs)
+
+
+def avg_pool2d(
+    data: ArrayLike,
+    pool_size: Any,
+    *,
+    input_zero_point: int = 0,
+    input_scale: float = 1,
+    output_scale: float | None = None,
+    output_zero_point: int | None = None,
+    rounding: str = "even",
+    **attrs: Any,
+) -> Array:
+    means = avg_pool(np.asarray(data, np.int64) - input_zero_point, pool_size, **attrs).astype(np.float32)
+    steps = means * (np.float32(input_scale) / np.float32(output_scale or input_scale))
+    zero_point = input_zero_point if output_zero_point is None else output_zero_point
+    return _to_integers(steps, zero_point, rounding, np.asarray(data).dtype)
 
 
 def _quantized(convolve: Callable[..., Array]) -> Callable[..., Array]:

@@ -1,0 +1,21 @@
+"""The operators between convolutions, beside their peers or a plain copy."""
+
+from threadpoolctl import threadpool_limits
+
+import topi
+from bench import machine, timing
+from bench.race import race
+from bench.report import Result
+
+
+def test_operation(benchmark, pytestconfig, results, threads, operation):
+    machine.sample_peak()
+    topi.set_num_threads(threads)
+    ours, implementation, expected, peers = operation.field(threads)
+    benchmark.group = f"{operation.suite} {operation.mode} {threads}"
+    with threadpool_limits(threads, "blas"):
+        for contender in [ours, *peers]:
+            if contender.as_nchw:
+                timing.error_against(expected, contender, operation)
+        seconds, medians = race(benchmark, ours.run, peers, threads, pytestconfig.getoption("rounds"))
+    results.append(Result(operation, operation.mode, threads, implementation, seconds, medians, {}))

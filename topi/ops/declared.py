@@ -1,0 +1,100 @@
+"""How an operator that is not a convolution is declared once, for calls, `explain` and `infer_shape` alike."""
+
+import functools
+import inspect
+import os
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import Any, NamedTuple, ParamSpec, TypedDict
+
+from topi.core.arrays import Array, as_array
+from topi.core.errors import Checking
+from topi.core.families import tensor_workload
+from topi.core.layout import Layout
+from topi.core.recall import Recall
+from topi.core.target import Target, check_runnable
+from topi.core.tensor import TensorWorkload
+from topi.strategy import registry
+from topi.strategy.tensor_binding import BoundOperator
+
+P = ParamSpec("P")
+
+
+class Options(TypedDict, total=False):
+    out: Array | None
+    target: str | Target | None
+    implementation: str | None
+
+
+class LayoutOptions(Options, total=False):
+    layout: str | Layout | None
+    sizes: Mapping[str, int] | None
+
+
+def as_arrays(operands: dict[str, Any]) -> list[Array]:
+    return list(map(as_array, operands, operands.values()))
+
+
+class Request(NamedTuple):
+    """A call's operands by name, and its other arguments."""
+
+    operands: dict[str, Any]
+    attrs: Any
+    convert: Callable[[dict[str, Any]], list[Array]] = as_arrays
+
+
+def request(data: Any, options: Any, **attrs: Any) -> Request:
+    return Request({"data": data}, dict(options, **attrs) if attrs else options)
+
+
+# For each operator, the function from its arguments to a `Request`.
+_DECLARED: dict[str, Callable[..., Request]] = {}
+_bound: Recall[BoundOperator] = Recall(512)
+
+
+def _check_keywords(op: str, keywords: Iterable[str]) -> None:
+    *named, rest = inspect.signature(_DECLARED[op]).parameters.values()
+    options = _DECLARED[op].__globals__[rest.annotation.removeprefix("Unpack[").removesuffix("]")]
+    known = [*[parameter.name for parameter in named], *options.__annotations__]
+    if unknown := [name for name in keywords if name not in known]:
+        raise TypeError(f"there is no attribute {', '.join(unknown)}; the arguments are {', '.join(known)}")
+
+
+def request_for(op: str, arguments: Sequence[Any], keywords: dict[str, Any]) -> Request:
+    """For an operator whose module has been imported."""
+    _check_keywords(op, keywords)
+    return _DECLARED[op](*arguments, **keywords)
+
+
+def shape_attrs(call: Request) -> dict[str, Any]:
+    return {name: value for name, value in call.attrs.items() if name not in Options.__annotations__}
+
+
+def workload_of(op: str, call: Request, arrays: Sequence[Array]) -> TensorWorkload:
+    operands = {name: (array.shape, array.dtype) for name, array in zip(call.operands, arrays, strict=True)}
+    return tensor_workload(op, operands, shape_attrs(call), Target(call.attrs.get("target")))
+
+
+def _bind(op: str, call: Request, arrays: Sequence[Array], keywords: Iterable[str]) -> BoundOperator:
+    _check_keywords(op, keywords)
+    workload = workload_of(op, call, arrays)
+    check_runnable(workload.target)
+    return BoundOperator(workload, call.attrs.get("implementation"))
+
+
+def operator(describe: Callable[P, Request]) -> Callable[P, Array]:
+    """Makes the public function. Its shape function is in `topi.core.families`, under the same name."""
+    op = "qnn." * describe.__module__.startswith("topi.qnn") + describe.__name__
+    _DECLARED[op], checking = describe, Checking(op)
+
+    @functools.wraps(describe)
+    def run(*args: P.args, **kwargs: P.kwargs) -> Array:
+        call = describe(*args, **kwargs)
+        out = call.attrs.pop("out", None)
+        with checking:
+            arrays = call.convert(call.operands)
+            context = op, os.environ.get("TOPI_TARGET"), registry.registered, *[(a.shape, a.dtype) for a in arrays]
+            bound = _bound.get(call.attrs, context, lambda: _bind(op, call, arrays, kwargs))
+        return bound.run(arrays, out)
+
+    describe.__annotations__["return"] = Array  # which is what `inspect.signature(run)` shows
+    return run
