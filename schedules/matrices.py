@@ -8,13 +8,12 @@ from topi.core.attributes import ceil_div, round_up
 from topi.core.matrices import Matrices, matrices_of
 from topi.core.tensor import TensorWorkload
 from topi.core.workload import Workload
-from topi.schedules.conv import Schedule
+from topi.schedules.conv import MOST_TERMS, Schedule
 from topi.schedules.cost import L1_BYTES, Estimate, balanced, cheapest, tile_cycles
 from topi.schedules.tiles import Tile, vector_unit
 
 # Enough work items to balance a few threads, if the product is large enough to share.
 _ITEMS = 8
-TUNE = {}
 
 
 @dataclass(frozen=True)
@@ -65,11 +64,11 @@ def _panels(m: Matrices, swap: bool) -> Estimate:
     width = min(tile.width(m.dtype), 1 << columns.bit_length() - 1)
     small = depth * m.depth.b * size <= L1_BYTES
     in_place = m.columns.b == 1 and m.b_dtype == m.dtype and (small or rows <= 2 * tile.rows)
-    # Read in place, a large operand is best taken a few long rows at a time.
-    block_depth = 16 if in_place and not small else balanced(depth, TUNE.get("kc", 512))
-    most_columns = min(
-        1024, TUNE.get("l2", unit.l2_bytes / 2) / (block_depth * size), max(4 * width, columns * batch / _ITEMS)
-    )
+    if in_place and not small:  # it streams from memory, which goes best a few long rows at a time
+        block_depth, most_columns = 32, min(4096, max(512, columns * batch / 2))
+    else:
+        block_depth = balanced(depth, MOST_TERMS // 2)
+        most_columns = min(1024, unit.l2_bytes / 2 / (block_depth * size), max(4 * width, columns * batch / _ITEMS))
     patch_columns = _cut(columns, most_columns, width)
     items = batch * max(1, columns // patch_columns)
     patch_rows = _cut(
@@ -88,7 +87,7 @@ def _panels(m: Matrices, swap: bool) -> Estimate:
 
 def _dots(m: Matrices, swap: bool) -> Estimate:
     unit, rows, columns = vector_unit(m.target), m.rows.extent, m.columns.extent
-    tile = Tile(min(rows, 3 if m.target.registers == 16 else 6), TUNE.get("dv", 4), unit.channel_tile.vector_bytes)
+    tile = Tile(min(rows, 3 if m.target.registers == 16 else 6), 8 if rows == 1 else 4, unit.channel_tile.vector_bytes)
     lanes, held = tile.lanes(m.dtype), L1_BYTES / 2 / (max(1, m.depth.extent) * m.dtype.itemsize)
     steps = ceil_div(m.depth.extent, min(lanes, 1 << max(1, m.depth.extent).bit_length() - 1))
     per_tile = 1.2 * steps * tile_cycles(tile.rows, min(columns, tile.vectors)) + 4 * tile.rows * tile.vectors + 20

@@ -8,7 +8,7 @@ from topi.core.arrays import Array, read_only
 from topi.core.layout import Layout
 from topi.core.workload import Workload
 from topi.kernels.conv import conv_plan
-from topi.nn.bound import Binder, Bound, Ready, packed_plan, schedule_binder
+from topi.nn.bound import Binder, Ready, packed_plan, schedule_binder
 from topi.schedules import choice
 from topi.strategy.selection import select
 from topi.strategy.tables import Implementation
@@ -17,7 +17,7 @@ from topi.strategy.tables import Implementation
 def binder(workload: Workload, name: str | None) -> Binder:
     row, schedule = select(workload, name)
     if row.make:
-        return lambda weight, bias, _: Bound(workload, lambda: _registered(workload, row, weight, bias), weight, bias)
+        return Binder(workload, lambda weight, bias, _: _registered(workload, row, weight, bias))
     assert schedule
     return schedule_binder(workload, schedule)
 

@@ -58,7 +58,8 @@ class Prepared:
         if plan is None:
             with Checking(self._attrs.op):
                 check_runnable(self._target)
-                plan = binder(self._workload(data), self._implementation)(self._weight, self._bias, self._packings)
+                chosen = binder(self._workload(data), self._implementation)
+                plan = Bound(chosen, self._weight, self._bias, self._packings)
             # A new dict, so that other threads never see one that is being changed.
             self._plans = dict([*self._plans.items(), (key, plan)][-_MOST_PLANS:])
         return plan.run(data, residual, out)

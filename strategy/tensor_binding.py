@@ -5,12 +5,12 @@ from typing import Any
 
 import numpy as np
 
-from topi.core.arrays import Array, check_out, dense, is_dense, read_only
+from topi.core.arrays import DENSE, Array, check_out, dense, is_dense, read_only
 from topi.core.errors import Checking
 from topi.core.families import FAMILIES
 from topi.core.tensor import TensorWorkload
 from topi.kernels.launch import TensorRun
-from topi.runtime.memory import address, result_array
+from topi.runtime.memory import address, result_maker
 from topi.strategy.selection import select
 
 
@@ -20,25 +20,25 @@ class BoundOperator:
     def __init__(self, workload: TensorWorkload, name: str | None) -> None:
         family = FAMILIES[workload.op]
         self._workload, self._choice, self._shape = workload, select(workload, name), workload.out.shape
-        self._dtypes = workload.dtypes if family.computes else None
+        self._allocate, self._needs_dense = result_maker(self._shape, workload.out_dtype), family.computes
         self._in_place = (
             family.table in ("elementwise", "batch_norm", "rescale") and not self._choice.implementation.make
         )
         self._run: TensorRun | None = None
 
     def run(self, arrays: Sequence[Array], out: Any) -> Array:
-        dtype = self._workload.out_dtype
         if out is not None:
             with Checking(self._workload.op):
-                check_out(out, self._shape, dtype)
+                check_out(out, self._shape, self._workload.out_dtype)
         # Allocated before planning, so that an impossible size fails at once.
-        result = result_array(self._shape, dtype) if out is None else out
-        if not result.size:
-            return result
+        result = self._allocate() if out is None else out
         if self._run is None:
-            self._run = self._plan()
-        if self._dtypes:
-            arrays = list(map(dense, arrays, self._dtypes))
+            self._run = self._plan() if result.size else lambda *_: None
+        if self._needs_dense:
+            for array in arrays:
+                if not (array.flags.num & DENSE == DENSE and array.dtype.isnative):
+                    arrays = list(map(dense, arrays, self._workload.dtypes))
+                    break
         if out is None:
             self._run(*arrays, result)
         elif is_dense(out) and all(self._may_write(out, *each) for each in enumerate(arrays)):

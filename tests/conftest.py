@@ -15,6 +15,12 @@ def pytest_addoption(parser):
     parser.addoption("--full", action="store_true", help="every target in full, and the slow tests")
 
 
+def pytest_configure(config):
+    if config.getoption("full"):
+        settings.register_profile("full", settings.default, max_examples=200)
+        settings.load_profile("full")
+
+
 def pytest_generate_tests(metafunc):
     """`target` is the host's and generic, or with --full all that can run; `any_target` is always all."""
     available = [target.name for target in topi.Target.available()]

@@ -3,6 +3,7 @@
 import operator
 
 import numpy as np
+from hypothesis import settings
 from hypothesis import strategies as st
 
 import topi
@@ -10,6 +11,11 @@ from tests.cases import poison
 from tests.generators import data_layouts
 
 TOLERANCES = {"float16": 2e-3, "float32": 4e-6, "float64": 1e-13}
+
+
+def examples(count):
+    """Many examples compile a kernel, so only --full runs them all."""
+    return settings(max_examples=count if settings.default.max_examples > 100 else count // 3)
 
 
 def laid_out(plain, axes, layout):

@@ -4,13 +4,13 @@ import itertools
 
 import numpy as np
 import pytest
-from hypothesis import given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 
 import topi
 from tests.cases import assert_same
 from tests.generators import layouts
-from tests.operators import check, laid_out, sample
+from tests.operators import check, examples, laid_out, sample
 from topi import Layout
 
 BINARY = ["add", "subtract", "multiply", "divide", "maximum", "minimum"]
@@ -58,7 +58,7 @@ def operands(draw):
     return zip(*drawn, strict=True)
 
 
-@settings(max_examples=150)
+@examples(150)
 @given(operands(), st.none() | layouts("NCHW"))
 def test_any_layouts(target, drawn, out_layout):
     arrays, names, sizes = drawn

@@ -9,6 +9,7 @@ import pytest
 
 import topi
 from tests.cases import Case, assert_same, full_range, int8_assembly
+from tests.operators import check, sample
 
 INSTRUCTIONS = {"x86-avx512-vnni": "vpdpbusd", "x86-avx2-vnni": "vpdpbusd", "arm-neon-dot": "sdot"}
 # On a host with VNNI, LLVM may fuse vpmaddwd with the addition after it.
@@ -48,6 +49,14 @@ def test_int8_has_the_same_bytes_on_every_cpu(any_target):
         assert_same(out, topi.testing.qnn.conv2d(data, weight, **attrs))
         digest.update(out.tobytes())
     assert digest.hexdigest()[:16] == "3598842168892d8f"
+
+
+def test_the_other_operators():
+    data = sample((2, 19, 11, 37))
+    check("max_pool2d", topi.testing.max_pool(data, 3, strides=2, padding=1), data, 3, strides=2, padding=1)
+    check("resize2d", topi.testing.resize2d(data, (7, 50)), data, (7, 50), dtype="float32", exact=False)
+    check("softmax", topi.testing.softmax(data), data, dtype="float32", exact=False)
+    check("batch_matmul", topi.testing.batch_matmul(data, data), data, data, dtype="float32")
 
 
 def test_requantize():

@@ -7,11 +7,12 @@ from hypothesis import given, settings
 import topi
 from tests.cases import Case, assert_same, integers
 from tests.generators import convolutions
+from tests.operators import examples
 
 LAYOUTS = ["NCHW", "NHWC", "NCHW8c", "NCHW16c", "HWCN"]
 
 
-@settings(max_examples=200)
+@examples(200)
 @given(case=convolutions())
 def test_any_layouts_and_attributes(target, case):
     case.check(target=target)

@@ -2,12 +2,12 @@
 
 import numpy as np
 import pytest
-from hypothesis import given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 
 import topi
 from tests.cases import assert_same, full_range
-from tests.operators import check, images, laid_out, sample
+from tests.operators import check, examples, images, laid_out, sample
 
 ACTIVATIONS = [("relu",), ("relu6",), ("clip", -2.5, 3), ("leaky_relu", 0.25), ("sigmoid",), ("silu",), ("hardswish",)]
 pytestmark = pytest.mark.filterwarnings("ignore:invalid value:RuntimeWarning")
@@ -17,7 +17,7 @@ def reference(data, activation, **attrs):
     return topi.testing.elementwise(data.astype(float), activation if len(activation) > 1 else activation[0], **attrs)
 
 
-@settings(max_examples=40)
+@examples(40)
 @given(images(), st.sampled_from(ACTIVATIONS))
 def test_activations_in_any_layout(target, image, activation):
     data, attrs = image
@@ -42,7 +42,7 @@ def test_integers_keep_their_type_where_the_result_is_exact():
     check("sigmoid", reference(data, ["sigmoid"]), data, exact=False)
 
 
-@settings(max_examples=40)
+@examples(40)
 @given(images(dtypes=("float32", "float32", "float64", "uint8")), st.sampled_from([None, "C", "W"]))
 def test_vectors_along_an_axis(target, image, axis):
     data, attrs = image

@@ -2,22 +2,23 @@
 
 import numpy as np
 import pytest
-from hypothesis import given, settings
+from hypothesis import given
 
 import topi
 from tests.cases import Case, assert_same, integers
 from tests.generators import DEPTHWISE, GROUPED, convolutions
+from tests.operators import examples
 
 LAYOUTS = ["NCHW", "NHWC", "NCHW8c", "NCHW16c"]
 
 
-@settings(max_examples=100)
+@examples(100)
 @given(case=convolutions(channels=DEPTHWISE, dtypes=["float32"]))
 def test_any_depthwise(target, case):
     case.check(target=target)
 
 
-@settings(max_examples=100)
+@examples(100)
 @given(case=convolutions(channels=GROUPED, dtypes=["float32"]))
 def test_any_grouped(target, case):
     case.check(target=target)

@@ -1,11 +1,14 @@
+import dataclasses
+
 import numpy as np
 import pytest
-from hypothesis import given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 
 import topi
 from tests.cases import assert_same, full_range, integers
-from tests.operators import check
+from tests.operators import check, examples
+from topi.nn.bound import Bound, schedule_binder
 
 
 def check_product(batches, rows, columns, depth, flags, dtypes=("float32", "float32"), result="float32", **options):
@@ -18,7 +21,7 @@ def check_product(batches, rows, columns, depth, flags, dtypes=("float32", "floa
 BATCHES = [((3,), (3,)), ((1,), (2,)), ((2,), (1,)), ((), ()), ((2, 1), (3,)), ((2, 3), ())]
 
 
-@settings(max_examples=50)
+@examples(50)
 @given(
     st.sampled_from(BATCHES),
     st.integers(1, 20),
@@ -82,6 +85,10 @@ def test_every_dense_implementation(target, layouts, batch):
     assert len(names) >= 2
     for name in names:
         assert_same(topi.dense(data, weight, bias, residual=residual, **attrs, implementation=name), expected)
+        rows = topi.explain("dense", data, weight, **attrs, implementation=name)
+        if hasattr(rows.schedule, "swap") and batch > 1:
+            other_way = schedule_binder(rows.workload, dataclasses.replace(rows.schedule, swap=not rows.schedule.swap))
+            assert_same(Bound(other_way, weight, bias, {}).run(data, residual, None), expected)
 
 
 @pytest.mark.parametrize(

@@ -1,11 +1,11 @@
 import numpy as np
 import pytest
-from hypothesis import given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 
 import topi
 from tests.cases import assert_same, full_range
-from tests.operators import check, images, laid_out, sample
+from tests.operators import check, examples, images, laid_out, sample
 
 TYPES = ("float32", "float32", "float32", "float64", "uint8", "int8")
 
@@ -27,7 +27,7 @@ def rounded_like(data, means):
 
 @pytest.mark.parametrize("rank", [1, 2, 3])
 def test_sliding(target, rank):
-    @settings(max_examples=60 if rank == 2 else 20)
+    @examples(60 if rank == 2 else 20)
     @given(poolings(rank), st.booleans())
     def run(pooling, counts_padding):
         data, kernel, attrs = pooling
@@ -42,7 +42,7 @@ def test_sliding(target, rank):
 @pytest.mark.parametrize("rank", [1, 2, 3])
 @pytest.mark.parametrize(("kind", "function"), [("max", np.max), ("avg", np.mean)])
 def test_adaptive_and_global(target, rank, kind, function):
-    @settings(max_examples=12)
+    @examples(12)
     @given(images(rank, TYPES), st.tuples(*[st.integers(1, 12)] * rank))
     def run(image, size):
         data, attrs = image

@@ -11,6 +11,7 @@ from hypothesis import strategies as st
 import topi
 from tests.cases import assert_same, full_range
 from tests.generators import ANY_GROUPS, convolutions
+from tests.operators import examples
 from topi.core import target as targets
 from topi.schedules import small_groups, tiles
 
@@ -71,7 +72,7 @@ def check_any(draws, target, out_dtypes):
     )
 
 
-@settings(max_examples=60)
+@examples(60)
 @given(draws=st.data())
 def test_any_requantised_convolution(target, draws):
     check_any(draws, target, ["uint8", "int8"])
@@ -86,7 +87,7 @@ def test_many_more_with_int32_results_too(target, draws):
 
 @pytest.mark.slow
 @pytest.mark.parametrize("dot", ["widening", "portable"])
-@settings(max_examples=40)
+@examples(40)
 @given(draws=st.data())
 def test_other_cpus_encodings_at_the_widest_vectors(dot, draws):
     """VNNI's packing and tiles with the portable product, which has the same operands."""

@@ -3,18 +3,18 @@
 import numpy as np
 import pytest
 import scipy.special
-from hypothesis import given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 
 import topi
 from tests.cases import assert_same, full_range
-from tests.operators import check, images, sample
+from tests.operators import check, examples, images, sample
 
 REDUCTIONS = ["sum", "mean", "max", "min"]
 AXES = st.none() | st.integers(-4, 3) | st.lists(st.sampled_from("NCHW"), unique=True).map(tuple) | st.just("C")
 
 
-@settings(max_examples=120)
+@examples(120)
 @given(images(), st.sampled_from(REDUCTIONS), AXES, st.booleans())
 def test_reductions_in_any_layout(target, image, op, axis, keepdims):
     data, attrs = image
@@ -22,7 +22,7 @@ def test_reductions_in_any_layout(target, image, op, axis, keepdims):
     check(op, expected, data, axis, keepdims, **attrs, dtype="float32", target=target)
 
 
-@settings(max_examples=80)
+@examples(80)
 @given(
     images(dtypes=("float32", "float32", "float32", "float64", "float16", "int8")),
     st.sampled_from(["softmax", "log_softmax"]),

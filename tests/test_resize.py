@@ -1,12 +1,12 @@
 import numpy as np
 import pytest
 import scipy.ndimage
-from hypothesis import given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 
 import topi
 from tests.cases import assert_same
-from tests.operators import check, images, sample
+from tests.operators import check, examples, images, sample
 
 MODES = [
     "half_pixel",
@@ -19,7 +19,7 @@ MODES = [
 ROUNDINGS = [None, "floor", "ceil", "round_prefer_floor", "round_prefer_ceil"]
 
 
-@settings(max_examples=60)
+@examples(60)
 @given(
     images(dtypes=("float32", "float32", "float64", "uint8")),
     st.tuples(st.integers(1, 30), st.integers(1, 60)),

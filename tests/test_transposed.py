@@ -8,9 +8,10 @@ from hypothesis import strategies as st
 import topi
 from tests.cases import Case, assert_same, integers
 from tests.generators import ANY_GROUPS, convolutions
+from tests.operators import examples
 
 
-@settings(max_examples=200)
+@examples(200)
 @given(case=convolutions(2, True, ANY_GROUPS, ["float32"]))
 def test_any_transposed(target, case):
     case.check(target=target)
@@ -18,7 +19,7 @@ def test_any_transposed(target, case):
 
 @pytest.mark.parametrize("rank", [1, 3])
 @pytest.mark.parametrize("transposed", [False, True])
-@settings(max_examples=50)
+@examples(50)
 @given(draws=st.data())
 def test_any_1d_and_3d(target, rank, transposed, draws):
     draws.draw(convolutions(rank, transposed, ANY_GROUPS, ["float32"])).check(target=target)

@@ -9,6 +9,7 @@ from topi.core.attributes import Shape
 from topi.core.errors import DTypeError, ShapeError
 
 Array = NDArray[Any]
+DENSE = 0x101  # NumPy's flags for C-contiguous and aligned
 
 
 def as_array(name: str, value: Any) -> Array:
@@ -40,8 +41,7 @@ def check_out(out: Any, shape: Shape, dtype: np.dtype) -> None:
 
 def is_dense(array: Array) -> bool:
     """Whether a kernel can address the array from its shape alone."""
-    flags = array.flags
-    return flags.c_contiguous and flags.aligned
+    return array.flags.num & DENSE == DENSE
 
 
 def read_only(array: Array, dtype: np.dtype) -> Array:

@@ -10,7 +10,7 @@ from topi.core.attributes import Shape, Sizes
 from topi.core.dtypes import parse_out_dtype
 from topi.core.layout import Layout, named_layout, operand_layout
 from topi.core.quantization import Quantization, parse_quantization
-from topi.core.recall import Recall
+from topi.core.recall import Recall, key_of
 
 
 class ConvKind(NamedTuple):
@@ -75,7 +75,7 @@ _checked: Recall[ConvAttributes] = Recall(512)
 
 
 def conv_attributes(op: str, /, **attrs: Any) -> ConvAttributes:
-    return _checked.get(attrs, (op,), lambda: _check(op, **attrs))
+    return _checked.made(key_of((op, attrs)), lambda: _check(op, **attrs))
 
 
 def _check(op: str, /, **attrs: Any) -> ConvAttributes:

@@ -2,30 +2,32 @@
 
 import pickle
 from collections.abc import Callable
-from typing import Any, Generic, TypeVar
+from typing import Any, TypeVar
 
 T = TypeVar("T")
 
 
-class Recall(Generic[T]):
-    """A bounded cache that threads may share."""
+def key_of(attrs: Any) -> object:
+    """A pickle admits lists, dicts and arrays, and tells 1 from True and 1.0. What has none matches nothing."""
+    try:
+        return pickle.dumps(attrs, 5)
+    except (pickle.PicklingError, TypeError, AttributeError):
+        return object()
+
+
+class Recall(dict[Any, T]):
+    """A bounded cache that threads may share. A hit is a plain `get`."""
 
     def __init__(self, size: int) -> None:
-        self._size, self._kept = size, dict[Any, T]()
+        self._size = size
 
-    def get(self, attrs: dict[str, Any], context: tuple, make: Callable[[], T]) -> T:
-        """`context` is whatever else `make` depends on."""
-        try:
-            # As a key, a pickle admits lists, dicts and arrays, and tells 1 from True and 1.0.
-            key = pickle.dumps(attrs, 5) if attrs else b"", context
-            return self._kept[key]
-        except KeyError:
-            pass
-        except (pickle.PicklingError, TypeError, AttributeError):
-            return make()
-        made = make()
-        if len(self._kept) >= self._size:
-            # A new dict, so that no thread iterates over one that is being changed.
-            self._kept = dict(list(self._kept.copy().items())[self._size // 2 :])
-        self._kept[key] = made
-        return made
+    def keep(self, key: Any, value: T) -> T:
+        if len(self) >= self._size:
+            for old in list(self.copy())[: self._size // 2]:
+                self.pop(old, None)
+        self[key] = value
+        return value
+
+    def made(self, key: Any, make: Callable[[], T]) -> T:
+        found = self.get(key)
+        return self.keep(key, make()) if found is None else found

@@ -35,7 +35,7 @@ class Sliding(NamedTuple):
 
     @property
     def most_taps(self) -> int:
-        return min(self.kernel, self.size)
+        return min(self.kernel, (self.size - 1) // self.step + 1)
 
     def taps(self, outputs: Array) -> Taps:
         starts = outputs * self.stride - self.padding[0]

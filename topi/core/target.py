@@ -3,7 +3,7 @@
 import os
 import platform
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, partial
 
 from topi.core.errors import TargetError
 
@@ -81,6 +81,13 @@ class Target:
 
     def __repr__(self) -> str:
         return f"Target({self.name!r})"
+
+
+# A value that changes with TOPI_TARGET. `os.environ.get` takes a microsecond to miss, which a small call notices.
+if hasattr(os.environ, "_data"):
+    target_setting = partial(os.environ._data.get, os.environ.encodekey("TOPI_TARGET"))
+else:
+    target_setting = partial(os.environ.get, "TOPI_TARGET")
 
 
 def check_runnable(target: Target) -> None:

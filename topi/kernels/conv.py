@@ -11,7 +11,7 @@ from topi.core.layout import Layout
 from topi.core.view import View
 from topi.core.workload import Workload
 from topi.kernels import channel_lanes_plan, group_lanes_plan, matmul_plan, pixel_lanes_plan, sliding_rows_plan
-from topi.kernels.parameters import pack_parameters
+from topi.kernels.parameters import pack_parameters, plain_parameters
 from topi.kernels.problem import Planned, Problem
 from topi.kernels.relayout import Margin
 from topi.kernels.staging import STAGE_BYTES, DataStage, OutStage
@@ -107,8 +107,11 @@ class ConvPlan:
         plain = not (stage_data or stage_out or self._margin) and len(self._first.planned.jobs) == 1
         self.run: Run = self._first.planned.jobs[0].run if plain else self._run
         self.packing = self._first.planned.packing
+        self._no_bias = plain_parameters(workload, None) if workload.dtype.kind == "f" else None
 
     def parameters(self, weight: Array, bias: Array | None) -> Array:
+        if self._no_bias is not None:
+            return self._no_bias if bias is None else plain_parameters(self._workload, bias)
         return pack_parameters(self._workload, self._encoding, self._first.planned.region_taps, weight, bias)
 
     def _run(self, data: Array, weight: Array, bias: Array, residual: Array | None, out: Array) -> None:

@@ -46,7 +46,7 @@ def plan(workload: TensorWorkload) -> TensorRun:
         inside = {axis: range(origins[0][axis], origins[0][axis] + n) for axis, n in workload.data.extents.items()}
         value = as_element("pad_value", details.pad_value, workload.out_dtype)
         fills.append((Margin(result.layout, result.extents, target, inside), value))
-    pieces = list(zip(workload.inputs, origins, moves, strict=True))
+    pieces, fills = list(zip(workload.inputs, origins, moves, strict=True)), [fill for fill in fills if fill[0]]
 
     def run(*arrays: Array) -> None:
         out = arrays[-1]
@@ -60,4 +60,8 @@ def plan(workload: TensorWorkload) -> TensorRun:
         for margin, value in fills:
             margin.fill(out, value)
 
-    return run
+    job = None if len(moves) > 1 or borders or fills else moves[0].only_job(workload.dtypes[0], workload.out_dtype)
+    if not job:
+        return run
+    # The usual `layout_transform`, which should take little longer than a copy.
+    return lambda data, out: job.run(data, None, None, None, out) if is_dense(data) else run(data, out)

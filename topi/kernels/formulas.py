@@ -50,26 +50,28 @@ def clip(x: Values, low: Any, high: Any) -> Values:
 def _exp_series(degree: int) -> list[Any]:
     """Of (exp(r) - 1) / r for |r| <= ln(2) / 2. Chebyshev's points save two terms of Taylor's."""
     reach = math.log(2) / 2
-    series = np.polynomial.Chebyshev.interpolate(lambda r: np.expm1(r) / r, degree, [-reach, reach])
+    exact = np.polynomial.Polynomial([1 / math.factorial(power + 1) for power in range(16)])
+    series = np.polynomial.Chebyshev.interpolate(exact, degree, [-reach, reach])
     return series.convert(kind=np.polynomial.Polynomial).coef.tolist()
 
 
 def exp_nonpositive(x: Values) -> Values:
-    """exp(x) for x <= 0, to a few units in the last place. Subnormal results become 0."""
+    """exp(x) for x <= 0, to a few units in the last place. Results below the least normal number may become 0."""
     single = x.dtype == FLOAT32
     fraction_bits, bias = (23, 127) if single else (52, 1023)
+    x = larger(-bias * math.log(2), x)  # where the scale below is 0
     # Adding this rounds to an integer n, and leaves n + bias in the lowest bits.
     rounder = 1.5 * 2**fraction_bits + bias
     shifted = multiply_add(x, 1 / math.log(2), rounder)
     n = shifted - rounder
     # ln 2 in two parts, the first so short that its product with n is exact.
     rest = multiply_add(n, 2.1219444005469057e-4, multiply_add(n, -0.693359375, x))
-    terms = [1, *_exp_series(5)] if single else [1 / math.factorial(power) for power in range(14)]
+    terms = [1, *_exp_series(4)] if single else [1 / math.factorial(power) for power in range(14)]
     series: Any = terms[-1]
     for term in terms[-2::-1]:
         series = multiply_add(series, rest, term)
     scale = (shifted.view(np.dtype(f"i{x.dtype.itemsize}")) << fraction_bits).view(x.dtype)
-    return where(x < (1 - bias) * math.log(2), 0, series * scale)
+    return series * scale
 
 
 def log(x: Values) -> Values:

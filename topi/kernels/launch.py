@@ -25,4 +25,9 @@ def run_jobs(
             job.run(*operands)
         margin.fill(arrays[-1], fill)
 
-    return run
+    if len(jobs) > 1 or margin or constants or len(others) < 2:
+        return run
+    launch = jobs[0].run  # the usual plan, which a small call should not pay to find out
+    if len(workload.inputs) == 1:
+        return lambda data, out: launch(data, None, None, None, out)
+    return lambda a, b, out: launch(a, b, None, None, out)

@@ -69,13 +69,13 @@ class _Operands:
         step = patch.column_steps[OUT] if product.scatters else None
 
         def cells(address: Any, dtype: np.dtype, view: int, row: int, vector: int) -> Cells:
-            column = (left + vector * lanes) * (patch.column_steps[view] if product.scatters else 1)
+            column = (left + vector * lanes) * (1 if view == OUT and not product.scatters else patch.column_steps[view])
             return Cells(address, dtype) + (patch.starts[view] + (top + row) * patch.row_steps[view] + column)
 
         slots = {(r, v): Variable(values) for r, row in enumerate(sums) for v, values in enumerate(row)}
         if product.finishes:
             for slot, total in slots.items():
-                bias = cells(call.bias, product.sums, BIAS, slot[0], 0 if product.swapped else slot[1])
+                bias = cells(call.bias, product.sums, BIAS, *slot)
                 total.set(total.get() + bias.load(1 if product.swapped else lanes))
             with when(call.residual != 0):  # type: ignore[arg-type]
                 for slot, total in slots.items():

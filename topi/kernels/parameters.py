@@ -23,6 +23,14 @@ def row_pitch(channels: int) -> int:
     return channels + _SLACK
 
 
+def plain_parameters(workload: Workload, bias: Array | None) -> Array:
+    """`pack_parameters` for floats, which a one-shot call pays for every time."""
+    row = np.zeros(row_pitch(workload.out_channels), workload.dtype)
+    if bias is not None:
+        row[: len(bias)] = bias
+    return row
+
+
 def pack_parameters(
     workload: Workload, encoding: Encoding, region_taps: Sequence[Sequence[int]], weight: Array, bias: Array | None
 ) -> Array:

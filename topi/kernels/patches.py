@@ -97,10 +97,13 @@ def each_patch(table: Values, item: Values, views: int) -> Iterator[Patch]:
         )
 
 
-def widest(length: int, lanes: int, most: int) -> int:
-    """The power of two, up to `most`, whose pieces cover `length` soonest. The last piece overlaps the one before."""
+def widest(length: int, lanes: int, most: int, overhead: float = 0.5) -> int:
+    """The power of two, up to `most`, whose pieces cover `length` soonest. The last piece overlaps the one before.
+
+    `overhead` is a piece's fixed cost, in the time of one vector.
+    """
     widths = [1 << power for power in range(min(length, most).bit_length())]
-    return min(widths, key=lambda width: (ceil_div(length, width) * (max(1, width / lanes) + 0.5), width))
+    return min(widths, key=lambda width: (ceil_div(length, width) * (max(1, width / lanes) + overhead), width))
 
 
 def cover(length: Any, width: int) -> Iterator[Values]:

@@ -161,6 +161,9 @@ def _softmax_patch(how: Combining, walk: _Across, data: Cells, out: Cells, scrat
         return load(at, slot) - (peaks + slot).load(walk.slot_lanes)
 
     def exponential(at: Values, slot: Values) -> Values:
+        if isinstance(walk, _Along):  # the next patch arrives while this one's arithmetic is done
+            for line in range(0, walk.lanes, 16):
+                (data + at + walk.patch.rows * walk.patch.row_steps[0] + line).prefetch()
         values = formulas.exp_nonpositive(centred(at, slot))
         if keeps:
             (out + at).store(values)

@@ -57,10 +57,11 @@ def _job(
 ) -> Job:
     native, terms = workload.target.vector_bytes // how.working.itemsize, sum(box.cells for box in reduced)
     normalizes, tables = "softmax" in how.method, Tables()
+    overhead = 0.1 if normalizes else 0.5
     along = not kept.loops or kept.loops[0][1:] != (1, 1)
     if along:
         runs = [max(_run_of(box), room) for box in reduced] or [1]
-        lanes, nest = widest(min(runs), native, 4 * native), with_long_rows(once(2), kept.loops)
+        lanes, nest = widest(min(runs), native, 4 * native, overhead), with_long_rows(once(2), kept.loops)
     else:
         lanes, nest = widest(kept.loops[0][0], native, 4 * native), with_long_rows(kept.loops[0], kept.loops[1:])
     results = max(1, min(MOST_SLOTS // 2, PATCH_ELEMENTS // max(1, terms)))

@@ -65,6 +65,10 @@ class Relayout:
             if self._shift:
                 into += np.array(self._shift).astype(into.dtype)
 
+    def only_job(self, source: np.dtype, target: np.dtype) -> Job | None:
+        """The job that does it all for an aligned source, if there is one."""
+        return self._job(self._boxes[0], source, target) if len(self._boxes) == 1 else None
+
     def _job(self, box: Box, source: np.dtype, target: np.dtype) -> Job | None:
         """None leaves the box to NumPy."""
         if box.cells <= _SMALL:

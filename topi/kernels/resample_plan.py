@@ -11,13 +11,24 @@ import numpy as np
 from topi.core.arrays import Array
 from topi.core.attributes import ceil_div, round_up
 from topi.core.layout import Layout
-from topi.core.sampling import Sampler, Sliding, Taps
+from topi.core.sampling import Adaptive, Sampler, Sliding, Taps
 from topi.core.tensor import Tensor, TensorWorkload
 from topi.kernels.combining import MOST_FLOAT32_TERMS, Combining, rounding_of, steps_table
 from topi.kernels.launch import TensorRun, run_jobs
 from topi.kernels.patches import widest
 from topi.kernels.relayout import relayout
-from topi.kernels.resample import WINDOW, Axis, Chunk, Plan, resample_channels, resample_pixels
+from topi.kernels.resample import (
+    SLACK,
+    WINDOW,
+    Axis,
+    Chunk,
+    Picking,
+    Plan,
+    Unrolling,
+    pick_pixels,
+    resample_channels,
+    resample_pixels,
+)
 from topi.runtime.jit import Compiled
 from topi.runtime.memory import Tables
 from topi.runtime.threads import Job
@@ -30,6 +41,7 @@ BAND_BYTES = 16 << 10
 CHUNK_ELEMENTS = 2048
 ITEM_ELEMENTS = 16384
 MOST_WINDOWS = 3
+MOST_UNROLLED = 7  # taps along an axis
 # The most elements of a row that one window may cover, if rows are staged.
 MOST_REACH = 16384
 
@@ -40,6 +52,7 @@ class Image(NamedTuple):
     planes: int
     samplers: tuple[Sampler, ...]
     channels: int
+    repeats: int  # each row of the result is written this many times
 
 
 def image_of(workload: TensorWorkload) -> Image | None:
@@ -48,8 +61,18 @@ def image_of(workload: TensorWorkload) -> Image | None:
     first = layout.index_of(space[0])
     if space not in layout.name or any(dim.axis in space for dim in layout.dimensions if dim.factor):
         return None
-    samplers = (*[Sliding()] * (3 - len(space)), *workload.details.samplers)
-    return Image(math.prod(shape[:first]), samplers, math.prod(shape[first + len(space) :]))
+    depth, height, width = [Sliding(), Sliding(), *workload.details.samplers][-3:]
+    repeats, rest = divmod(height.out_size, height.size)
+    if workload.details.method == "nearest" and not rest and repeats <= MOST_UNROLLED and _repeats_rows(height):
+        height = Sliding(height.size, height.size)
+    else:
+        repeats = 1
+    return Image(math.prod(shape[:first]), (depth, height, width), math.prod(shape[first + len(space) :]), repeats)
+
+
+def _repeats_rows(height: Sampler) -> bool:
+    rows = np.arange(height.out_size)
+    return np.array_equal(height.taps(rows).first, rows * height.size // height.out_size)
 
 
 def row_reach(image: Image) -> int:
@@ -125,55 +148,115 @@ def _run(
         band_rows=band_rows,
         channels=image.channels,
         plane_step=depth.size * height.size * row_step,
-        out_row_step=width.out_size * image.channels,
+        out_row_step=width.out_size * image.channels * image.repeats,
         pitch=pitch,
         steps=steps_table(how, steps, tables),
     )
-    scratch = pitch and (band_rows + 16 + (band_rows + 1) * pitch + MOST_WINDOWS * WINDOW) * how.working.itemsize
+    scratch = (
+        pitch
+        and (
+            band_rows
+            + 16
+            + band_rows * pitch
+            + 2 * SLACK
+            + width.most_taps * min(width.step, width.size) * image.channels
+        )
+        * how.working.itemsize
+    )
     cycles = rows * plan.out_row_step * (1 + math.prod(sampler.most_taps for sampler in image.samplers)) / 6
     job = Job(kernel, plan, tables, ceil_div(rows, band_rows) * len(chunks), cycles, scratch)
     return run_jobs(workload, [job], steps.output_zero_point if steps else 0)
 
 
-def _is_deep(workload: TensorWorkload) -> bool:
-    return len(workload.details.space) == 3
+def _unrolling(workload: TensorWorkload, image: Image, most: int) -> Unrolling:
+    counts = [sampler.most_taps for sampler in image.samplers[len(workload.details.space) < 3 :]]
+    regular = not isinstance(image.samplers[2], Adaptive) and max(counts) <= MOST_UNROLLED and math.prod(counts) <= most
+    *vertical, across = (count * regular for count in counts)
+    return Unrolling(tuple(vertical), across, image.repeats)
 
 
 def channel_lanes(workload: TensorWorkload) -> TensorRun:
     image, tables = image_of(workload), _Shared()
     assert image
     how, step = _combining(workload, image, 1), image.samplers[2].step * image.channels
-    lanes = workload.target.vector_bytes // how.working.itemsize
-    taps = math.prod(sampler.most_taps for sampler in image.samplers)
+    native = workload.target.vector_bytes // how.working.itemsize
+    taps, lanes = math.prod(sampler.most_taps for sampler in image.samplers), widest(image.channels, native, 4 * native)
     columns = max(64, 4 * ITEM_ELEMENTS // image.channels // taps)
     chunks = [chunk._replace(columns=_axis(taps, step, how, tables)) for taps, chunk in _chunks(image, columns)]
-    kernel = resample_channels(how, widest(image.channels, lanes, 4 * lanes), _is_deep(workload))
+    kernel = resample_channels(how, _unrolling(workload, image, 9), lanes, lanes == image.channels)
     return _run(workload, image, how, kernel, chunks, 4 * ITEM_ELEMENTS // (chunks[0].length * taps), tables)
+
+
+def _stride(image: Image) -> int:
+    """Between the windows of neighbouring elements of a row, if it is 1 or 2 and they stay near the row."""
+    width, channels = image.samplers[2], image.channels
+    if (
+        not isinstance(width, Sliding)
+        or width.stride > 1 + (channels == 1)
+        or width.kernel > min(width.most_taps, MOST_UNROLLED)
+    ):
+        return 0
+    return width.stride * ((max(width.padding) + width.kernel * width.step) * channels + 2 * WINDOW <= SLACK)
+
+
+class _Vectors(NamedTuple):
+    """A chunk's elements, a vector to each row of these arrays."""
+
+    chunk: Chunk
+    starts: Array  # of each lane's window, which begins on the padding if it is read by stride
+    first_taps: Array
+    counts: Array
+    factors: Array
+
+
+def _vectors(image: Image, lanes: int, stride: int) -> Iterator[_Vectors]:
+    width: Any = image.samplers[2]
+    channels = image.channels
+    columns = max(WINDOW, min(CHUNK_ELEMENTS, CHUNK_ELEMENTS * width.out_size // width.size) // channels)
+    for taps, chunk in _chunks(image, columns):
+        elements = np.minimum(np.arange(0, chunk.length, lanes), chunk.length - lanes)[:, np.newaxis] + np.arange(lanes)
+        pixel, channel = np.divmod(elements, channels)
+        starts = first = taps.first[pixel] + channel
+        if stride:
+            starts = (chunk.out_at + elements) * stride - width.padding[0] * channels - chunk.source_at
+        skipped = (first - starts) // (width.step * channels)
+        yield _Vectors(chunk, starts, skipped, taps.counts[pixel], taps.factors[pixel].swapaxes(1, 2))
 
 
 def pixel_lanes(workload: TensorWorkload, permutes: bool = False) -> TensorRun:
     """`permutes` says that AVX2's permutation may be used."""
     image, tables = image_of(workload), _Shared()
     assert image
-    how, width, channels = _combining(workload, image, 4), image.samplers[2], image.channels
-    native = workload.target.vector_bytes // how.working.itemsize
-    columns = max(WINDOW, min(CHUNK_ELEMENTS, CHUNK_ELEMENTS * width.out_size // width.size) // channels)
-    lanes, chunks, farthest = widest(width.out_size * channels, native, min(native, WINDOW)), [], 0
-    for taps, chunk in _chunks(image, columns):
-        starts = np.minimum(np.arange(0, chunk.length, lanes), chunk.length - lanes)
-        pixel, channel = np.divmod(starts[:, np.newaxis] + np.arange(lanes), channels)
-        first, counts = taps.first[pixel] + channel, taps.counts[pixel]
-        offsets = first - first.min(axis=1, keepdims=True)
-        vectors = Taps(first.min(axis=1), counts.max(axis=1), taps.factors[pixel].swapaxes(1, 2))
-        # A permutation reads a whole window of offsets.
-        table = tables.add([*np.stack([offsets, counts], axis=1).flat, *[0] * WINDOW], INT32)
-        chunks.append(chunk._replace(columns=_axis(vectors, width.step * channels, how, tables), lanes=table))
-        farthest = max(farthest, int(offsets.max()))
+    how, width, stride = _combining(workload, image, 4), image.samplers[2], _stride(image)
+    native, picks = workload.target.vector_bytes // how.working.itemsize, how.method == "nearest"
+    lanes = widest(width.out_size * image.channels, native, min(native, WINDOW))
+    spans, farthest, masks = [], 0, False
+    for each in _vectors(image, lanes, stride):
+        spans.append(each.chunk.span)
+        farthest = max(farthest, int(np.ptp(each.starts, axis=1).max()))
+        masks = masks or bool((each.counts < width.most_taps).any())
     windows = farthest // WINDOW + 1
-    windows *= permutes and how.working.itemsize == 4 and windows <= min(MOST_WINDOWS, lanes // 2)
-    spans = [chunk.span for chunk in chunks]
-    kernel = resample_pixels(how, widest(min(spans), native, 4 * native), lanes, windows, _is_deep(workload))
-    pitch = round_up(max(spans), 8)
+    permutes &= not stride and how.working.itemsize == 4 and not (picks and min(spans) < windows * WINDOW)
+    picking = Picking(lanes, stride, windows * (permutes and windows <= min(MOST_WINDOWS, lanes // 2)), masks)
+    chunks = []
+    for chunk, starts, first_taps, counts, factors in _vectors(image, lanes, stride):
+        at = starts.min(axis=1)
+        if picks:  # it reads the data itself, so its windows must end with the row
+            at = np.minimum(at, chunk.span - picking.windows * WINDOW)
+        numbers = np.stack([starts - at[:, np.newaxis], first_taps, first_taps + counts], axis=1)
+        columns = _axis(Taps(at, (first_taps + counts).max(axis=1), factors), width.step * image.channels, how, tables)
+        # A permutation loads a whole window of offsets.
+        chunks.append(chunk._replace(columns=columns, lanes=tables.add(np.append(numbers, [0] * WINDOW), INT32)))
+    unrolling = _unrolling(workload, image, MOST_UNROLLED**2)
+    if picks:
+        kernel = pick_pixels(how, unrolling, picking)
+        return _run(workload, image, how, kernel, chunks, ITEM_ELEMENTS // chunks[0].length, tables)
+    if stride:
+        unrolling = unrolling._replace(across=width.most_taps)
+    kernel, pitch = (
+        resample_pixels(how, unrolling, widest(min(spans), native, 4 * native), picking),
+        round_up(max(spans), 8),
+    )
     band_rows = BAND_BYTES // (max(pitch, chunks[0].length // 2) * how.working.itemsize)
     return _run(workload, image, how, kernel, chunks, band_rows, tables, pitch)
 

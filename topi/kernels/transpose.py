@@ -20,10 +20,9 @@ from topi.simd.values import Values, joined
 _SHUFFLE_BYTES = 16
 # Wider vectors would need more registers, and gain nothing once memory is the limit.
 _VECTOR_BYTES = 32
-# A patch's source and target fit in L1 together, so each cache line is fetched once.
-PATCH_BYTES = 8192
-ITEM_BYTES = 32768
-TUNE = {}
+# A patch's source and target fit in L2 together, and it writes long runs: short ones cost more than short reads.
+PATCH_BYTES, PATCH_COLUMNS = 64 << 10, 256
+ITEM_BYTES = 32 << 10
 
 
 class Block(NamedTuple):
@@ -118,13 +117,11 @@ def transpose_job(box: Box, source: np.dtype, target: np.dtype, addend: int, isa
         block = Block(rows[0], lanes, 0)
     elif shorter >= min(4, lanes):
         side = min(8 if shorter >= 8 else 4, lanes)
-        block = Block(
-            min(TUNE.get("br", 1), rows[0] // side) * side, min(TUNE.get("bc", 1), columns[0] // side) * side, side
-        )
+        block = Block(min(2, rows[0] // side) * side, side, side)  # two squares use up a line of the source
     else:
         return None
-    cells = TUNE.get("pb", PATCH_BYTES) // target.itemsize
-    patch_columns = min(columns[0], max(TUNE.get("pc", 64), cells // rows[0] // block.columns * block.columns))
+    cells = PATCH_BYTES // target.itemsize
+    patch_columns = min(columns[0], max(PATCH_COLUMNS, cells // rows[0] // block.columns * block.columns))
     patch = max(1, cells // patch_columns // block.rows) * block.rows, patch_columns
     tables = Tables()
     cut = grid(box.starts, [columns, rows, *outer], patch, ITEM_BYTES // target.itemsize, tables)

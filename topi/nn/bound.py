@@ -1,6 +1,7 @@
 """A plan bound to its weights: the last checks on a call's arrays, and the run."""
 
 from collections.abc import Callable
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -13,7 +14,7 @@ from topi.core.workload import Workload
 from topi.kernels.conv import ConvPlan, Run, conv_plan
 from topi.kernels.packing import Packing
 from topi.nn.wrap_guard import WrapGuard
-from topi.runtime.memory import result_array
+from topi.runtime.memory import result_maker
 from topi.schedules import Schedule
 
 Packings = dict[tuple[Packing, np.dtype], Array]
@@ -28,17 +29,30 @@ def check_bias(bias: Array, channels: int, dtype: np.dtype | None) -> None:
     check_addend("bias", bias.dtype, np.dtype(float) if dtype is None else dtype)
 
 
+class Binder:
+    """Gives a workload its weights. `make(weight, bias, packings)` is called when a call has passed its checks."""
+
+    def __init__(self, workload: Workload, make: Callable[[Array, Array | None, Packings], Ready]) -> None:
+        self.workload, self.make = workload, make
+        self.allocate = result_maker(workload.out_shape, workload.out_dtype)
+
+
 class Bound:
     """Runs one workload with one weight and bias, on any data of the workload's shape and type."""
 
-    def __init__(self, workload: Workload, plan: Callable[[], Ready], weight: Array, bias: Array | None) -> None:
-        """`plan` is called once, when a call's operands have passed their checks."""
-        self._workload, self._plan = workload, plan
-        self._planned: Ready | None = None
+    _planned: Ready | None = None
+    _guard: WrapGuard | None = None
+    _checks_values = False
+
+    def __init__(self, binder: Binder, weight: Array, bias: Array | None, packings: Packings) -> None:
+        """`packings` holds what has been packed from this very weight so far, and gains what is missing."""
+        self._binder, self._weights = binder, (weight, bias, packings)
+        self._workload = workload = binder.workload
         if bias is not None:
             check_bias(bias, workload.out_channels, workload.dtype)
-        self._guard = None if workload.dtype.kind == "f" else WrapGuard(workload, weight, bias)
-        self._checks_values = self._guard and not self._guard.types_are_safe
+        if workload.dtype.kind != "f":
+            self._guard = WrapGuard(workload, weight, bias)
+            self._checks_values = not self._guard.types_are_safe
 
     def run(self, data: Array, residual: Any, out: Any) -> Array:
         workload = self._workload
@@ -46,11 +60,11 @@ class Bound:
             with Checking(workload.op):
                 residual = self._check(data, residual, out)
         # Allocated before planning, so that an impossible size fails at once.
-        result = result_array(workload.out_shape, workload.out_dtype) if out is None else out
+        result = self._binder.allocate() if out is None else out
         if not workload.batch:
             return result
         if self._planned is None:
-            self._planned = self._plan()
+            self._planned = self._binder.make(*self._weights)
         run, weight, bias = self._planned
         if not is_dense(data):
             data = dense(data, data.dtype)
@@ -59,7 +73,7 @@ class Bound:
         elif is_dense(out) and not _overlaps(out, data, weight, residual):
             run(data, weight, bias, residual, np.asarray(out))
         else:
-            apart = result_array(workload.out_shape, workload.out_dtype)
+            apart = self._binder.allocate()
             run(data, weight, bias, residual, apart)
             np.copyto(out, apart)
         return result
@@ -97,16 +111,6 @@ def packed_plan(workload: Workload, plan: ConvPlan, weight: Array, bias: Array |
     return plan.run, packed, plan.parameters(weight, bias)
 
 
-# From a weight, a bias, and what has been packed from this very weight so far, which gains what is missing.
-Binder = Callable[[Array, Array | None, Packings], Bound]
-
-
 def schedule_binder(workload: Workload, schedule: Schedule) -> Binder:
-    plans: list[ConvPlan] = []
-
-    def ready(weight: Array, bias: Array | None, packings: Packings) -> Ready:
-        if not plans:
-            plans.append(conv_plan(workload, schedule))
-        return packed_plan(workload, plans[0], weight, bias, packings)
-
-    return lambda weight, bias, packings: Bound(workload, lambda: ready(weight, bias, packings), weight, bias)
+    plan = cache(lambda: conv_plan(workload, schedule))
+    return Binder(workload, lambda weight, bias, packings: packed_plan(workload, plan(), weight, bias, packings))

@@ -11,7 +11,7 @@ from topi.core.layout import Layout
 from topi.core.target import check_runnable
 from topi.core.workload import Workload, one_shot_workload
 from topi.kernels.conv import FAMILIES
-from topi.nn.bound import schedule_binder
+from topi.nn.bound import Bound, schedule_binder
 from topi.schedules import Schedule, choice
 
 
@@ -42,7 +42,7 @@ def run_direct(
             schedule = choice.best(workload).schedule
         elif type(schedule) not in FAMILIES:
             raise TypeError(f"schedule must be one of the kinds in topi.schedules, not {schedule!r}")
-        return schedule_binder(workload, schedule)(kernel, None, {}).run(data, None, None)
+        return Bound(schedule_binder(workload, schedule), kernel, None, {}).run(data, None, None)
 
 
 def channel_blocks(name: str, layout: str | Layout, out_layout: str | Layout) -> tuple[int, int]:

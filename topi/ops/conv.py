@@ -1,6 +1,5 @@
 """Convolutions through the strategy tables."""
 
-import os
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any, TypedDict
 
@@ -12,10 +11,10 @@ from topi.core.attributes import Ints, Padding
 from topi.core.conv_attributes import conv_attributes
 from topi.core.errors import Checking
 from topi.core.layout import Layout
-from topi.core.recall import Recall
-from topi.core.target import Target, check_runnable
+from topi.core.recall import Recall, key_of
+from topi.core.target import Target, check_runnable, target_setting
 from topi.core.workload import one_shot_workload
-from topi.nn.bound import Binder
+from topi.nn.bound import Binder, Bound
 from topi.strategy import registry
 from topi.strategy.binding import binder
 
@@ -63,18 +62,19 @@ def convolve(
 ) -> Array:
     with Checking(op):
         data, weight = as_array("data", data), as_array("weight", weight)
-        context = (
+        key = (
             op,
-            os.environ.get("TOPI_TARGET"),
+            key_of(attrs),
+            target_setting(),
             registry.registered,
             data.shape,
             data.dtype,
             weight.shape,
             weight.dtype,
         )
-        bind = _binders.get(attrs, context, lambda: _binder(op, data, weight, **attrs))
+        bind = _binders.get(key) or _binders.keep(key, _binder(op, data, weight, **attrs))
         # Nothing packed is kept: the caller may change the weight in place before the next call.
-        bound = bind(weight, None if bias is None else as_array("bias", bias), {})
+        bound = Bound(bind, weight, None if bias is None else as_array("bias", bias), {})
     return bound.run(data, residual, out)
 
 

@@ -2,21 +2,24 @@
 
 import functools
 import inspect
-import os
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from operator import attrgetter, is_
 from typing import Any, NamedTuple, ParamSpec, TypedDict
+
+import numpy as np
 
 from topi.core.arrays import Array, as_array
 from topi.core.errors import Checking
 from topi.core.families import tensor_workload
 from topi.core.layout import Layout
-from topi.core.recall import Recall
-from topi.core.target import Target, check_runnable
+from topi.core.recall import Recall, key_of
+from topi.core.target import Target, check_runnable, target_setting
 from topi.core.tensor import TensorWorkload
 from topi.strategy import registry
 from topi.strategy.tensor_binding import BoundOperator
 
 P = ParamSpec("P")
+_FORM, _PLAIN = attrgetter("shape", "dtype"), {np.ndarray}
 
 
 class Options(TypedDict, total=False):
@@ -48,7 +51,7 @@ def request(data: Any, options: Any, **attrs: Any) -> Request:
 
 # For each operator, the function from its arguments to a `Request`.
 _DECLARED: dict[str, Callable[..., Request]] = {}
-_bound: Recall[BoundOperator] = Recall(512)
+_bound: Recall[BoundOperator] = Recall(1024)
 
 
 def _check_keywords(op: str, keywords: Iterable[str]) -> None:
@@ -84,17 +87,33 @@ def _bind(op: str, call: Request, arrays: Sequence[Array], keywords: Iterable[st
 def operator(describe: Callable[P, Request]) -> Callable[P, Array]:
     """Makes the public function. Its shape function is in `topi.core.families`, under the same name."""
     op = "qnn." * describe.__module__.startswith("topi.qnn") + describe.__name__
-    _DECLARED[op], checking = describe, Checking(op)
+    _DECLARED[op], operands = describe, 0
+
+    def bind(args: Any, kwargs: Any) -> tuple[BoundOperator, list[Array]]:
+        call = describe(*args, **kwargs)
+        with Checking(op):
+            arrays = call.convert(call.operands)
+            key = op, key_of(call.attrs), target_setting(), registry.registered, *map(_FORM, arrays)
+            return _bound.made(key, lambda: _bind(op, call, arrays, kwargs)), arrays
 
     @functools.wraps(describe)
     def run(*args: P.args, **kwargs: P.kwargs) -> Array:
-        call = describe(*args, **kwargs)
-        out = call.attrs.pop("out", None)
-        with checking:
-            arrays = call.convert(call.operands)
-            context = op, os.environ.get("TOPI_TARGET"), registry.registered, *[(a.shape, a.dtype) for a in arrays]
-            bound = _bound.get(call.attrs, context, lambda: _bind(op, call, arrays, kwargs))
-        return bound.run(arrays, out)
+        nonlocal operands
+        out = kwargs.pop("out", None)
+        # The usual call starts with its operands as plain arrays, and is known by its arguments as they are.
+        arrays: Any = args[:operands]
+        key = None
+        if len(arrays) == operands and {*map(type, arrays)} == _PLAIN:
+            attrs = key_of((args[operands:], kwargs)) if kwargs or len(args) > operands else None
+            key = run, attrs, target_setting(), registry.registered, *map(_FORM, arrays)
+            if bound := _bound.get(key):
+                return bound.run(arrays, out)
+        bound, converted = bind(args, kwargs)
+        if len(args) >= len(converted) and all(map(is_, args, converted)):
+            if key and operands == len(converted):
+                _bound.keep(key, bound)
+            operands = len(converted)
+        return bound.run(converted, out)
 
     describe.__annotations__["return"] = Array  # which is what `inspect.signature(run)` shows
     return run

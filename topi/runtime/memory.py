@@ -3,7 +3,8 @@
 import ctypes
 import math
 import threading
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -19,10 +20,11 @@ DATA_POINTER_OFFSET = object.__basicsize__
 _WORTH_ALIGNING = 8192
 # A thread keeps a buffer up to this size: a fresh one is paid for in page faults at every call.
 _WORTH_KEEPING = 16 << 20
+_BYTE, _word_at = np.dtype(np.uint8), ctypes.c_size_t.from_address
 
 
 def address(array: Array) -> int:
-    return ctypes.c_size_t.from_address(id(array) + DATA_POINTER_OFFSET).value
+    return _word_at(id(array) + DATA_POINTER_OFFSET).value
 
 
 def aligned_empty(shape: Shape, dtype: np.dtype) -> Array:
@@ -30,10 +32,21 @@ def aligned_empty(shape: Shape, dtype: np.dtype) -> Array:
     return np.ndarray(shape, dtype, raw, -address(raw) % CACHE_LINE)
 
 
+def result_maker(shape: Shape, dtype: np.dtype) -> Callable[[], Array]:
+    """What allocates results of one shape, with as little Python as can be."""
+    size = math.prod(shape) * dtype.itemsize + CACHE_LINE
+    if size < _WORTH_ALIGNING or dtype.hasobject:
+        return partial(np.empty, shape, dtype)
+
+    def make() -> Array:
+        raw = np.empty(size, _BYTE)
+        return np.ndarray(shape, dtype, raw, -_word_at(id(raw) + DATA_POINTER_OFFSET).value % CACHE_LINE)
+
+    return make
+
+
 def result_array(shape: Shape, dtype: np.dtype) -> Array:
-    if math.prod(shape) * dtype.itemsize < _WORTH_ALIGNING or dtype.hasobject:
-        return np.empty(shape, dtype)
-    return aligned_empty(shape, dtype)
+    return result_maker(shape, dtype)()
 
 
 class Tables:
@@ -51,17 +64,17 @@ class Tables:
 
 class _Scratch(threading.local):
     def __init__(self) -> None:
-        self._buffers: dict[str, Array] = {}
+        self.buffers: dict[str, Array] = {}
 
     def get(self, purpose: str, size: int, keep: int = _WORTH_KEEPING) -> Array:
         """At least `size` aligned bytes, which are this thread's until it asks for `purpose` again."""
-        buffer = self._buffers.get(purpose)
+        buffer = self.buffers.get(purpose)
         if buffer is None or len(buffer) < size:
-            self._buffers.pop(purpose, None)
+            self.buffers.pop(purpose, None)
             del buffer  # never hold the old and the new at once
             buffer = aligned_empty((size,), np.dtype(np.uint8))
             if size <= keep:
-                self._buffers[purpose] = buffer
+                self.buffers[purpose] = buffer
         return buffer
 
 

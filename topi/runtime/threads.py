@@ -116,10 +116,13 @@ class Job:
     def run(self, data: Array, weight: Array | None, bias: Array | None, residual: Array | None, out: Array) -> None:
         threads = self._useful_threads
         if threads > 1:
-            threads = min(threads, get_num_threads())
+            threads = min(threads, _requested or get_num_threads())
             if threads > 1 and threads > _workers.seats:
                 threads = _workers.grow(threads)
-        memory = scratch.get("kernel", CACHE_LINE + threads * self._scratch_bytes, threads * SCRATCH_LIMIT)
+        memory, size = scratch.buffers.get("kernel"), CACHE_LINE + threads * self._scratch_bytes
+        if memory is None or len(memory) < size:
+            del memory
+            memory = scratch.get("kernel", size, threads * SCRATCH_LIMIT)
         self._launch(
             self._kernel,
             self._plan,
