@@ -1,5 +1,8 @@
 """The benchmarks' options, and their closing report."""
 
+import os
+from pathlib import Path
+
 import pytest
 
 from bench import report
@@ -19,10 +22,15 @@ def pytest_addoption(parser):
     add("--threads", action="append", type=int, help="repeatable; default: 1 and 2")
     add("--rounds", type=int, default=7, help="alternating rounds a layer; default: 7")
     add("--baselines", action="store_true", help="also time NumPy im2col and SciPy, which is slow")
+    add(
+        "--tuned", type=float, metavar="SECONDS", help="race the convolutions against their tuned selves, not the peers"
+    )
+    add("--charts", type=Path, metavar="FOLDER", help="draw the speed-up chart and the roofline there")
     add("--check", action="store_true", help="exit with status 1 if a speed target is missed")
 
 
 def pytest_configure(config):
+    os.environ["TOPI_RECORDS"] = str(Path(__file__).with_name("no-records.json"))  # the figures are untuned
     config.stash[RESULTS], config.stash[NOTES] = [], []
 
 
@@ -45,8 +53,9 @@ def pytest_generate_tests(metafunc):
 
 
 def pytest_collection_modifyitems(config, items):
-    if "overhead" not in chosen_suites(config):
-        items[:] = [item for item in items if item.path.name != "test_overhead.py"]
+    unwanted = ["test_tuning.py" if config.getoption("tuned") is None else "test_layers.py"]
+    unwanted += ["test_overhead.py"] * ("overhead" not in chosen_suites(config))
+    items[:] = [item for item in items if item.path.name not in unwanted]
 
 
 @pytest.fixture
@@ -67,6 +76,10 @@ def hold(pytestconfig):
 
 
 def pytest_sessionfinish(session):
+    if folder := session.config.getoption("charts"):
+        from bench import charts
+
+        charts.draw(session.config.stash[RESULTS], folder)
     if session.config.getoption("check") and any(
         table.missed for table in report.tables(session.config.stash[RESULTS])
     ):

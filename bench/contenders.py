@@ -27,32 +27,38 @@ def installed(*modules: str) -> bool:
     return all(importlib.util.find_spec(module) for module in modules)
 
 
-def ours(layer: Layer, mode: str) -> tuple[Contender, str]:
-    """Also the name of the implementation that it runs."""
+def arguments(layer: Layer, mode: str) -> tuple[np.ndarray, np.ndarray, np.ndarray, dict[str, Any]]:
+    """Data, weight, bias and attributes in the mode's layouts."""
     data, weight, bias = layer.operands()
     space = "DHW"[-layer.rank :]
     plain = "NC" + space
-    if mode == "oneshot":
-        convolve, attrs = getattr(topi, layer.op), layer.attrs
-        chosen = topi.explain(layer.op, data, weight, bias, **attrs).chosen
-        return Contender("topi", lambda: convolve(data, weight, bias, **attrs)), chosen.name
-    out_layout = {"nchw": plain, "nhwc": f"N{space}C", "nchwc": f"{plain}16c"}[mode]
+    out_layout = {"nhwc": f"N{space}C", "nchwc": f"{plain}16c"}.get(mode, plain)
     # A network's first layer reads the picture as it comes, and writes the blocked layout.
     layout = plain if mode == "nchwc" and layer.in_channels <= 4 else out_layout
-    data = topi.layout_transform(data, plain, layout)
-    op = topi.prepare(
-        layer.op,
+    attrs = {
+        "data_layout": layout,
+        "kernel_layout": ("IO" if layer.transposed else "OI") + space,
+        "out_layout": out_layout,
+    }
+    return (
+        topi.layout_transform(data, plain, layout),
         weight,
         bias,
-        **layer.attrs,
-        sizes={"C": layer.in_channels},
-        data_layout=layout,
-        kernel_layout=("IO" if layer.transposed else "OI") + space,
-        out_layout=out_layout,
+        layer.attrs | attrs | {"sizes": {"C": layer.in_channels}},
     )
 
+
+def ours(layer: Layer, mode: str, precision: str = "default") -> tuple[Contender, str]:
+    """Also the name of the implementation that it runs."""
+    data, weight, bias, attrs = arguments(layer, mode)
+    attrs["precision"] = precision
+    if mode == "oneshot":
+        convolve, chosen = getattr(topi, layer.op), topi.explain(layer.op, data, weight, bias, **attrs).chosen
+        return Contender("topi", lambda: convolve(data, weight, bias, **attrs)), chosen.name
+    op, plain = topi.prepare(layer.op, weight, bias, **attrs), "NC" + "DHW"[-layer.rank :]
+
     def as_nchw(out: np.ndarray) -> np.ndarray:
-        return topi.testing.layout_transform(out, out_layout, plain, sizes={"C": layer.out_channels})
+        return topi.testing.layout_transform(out, attrs["out_layout"], plain, sizes={"C": layer.out_channels})
 
     return Contender("topi", lambda: op(data), as_nchw), op.explain(data).chosen.name
 

@@ -68,7 +68,8 @@ class Layer:
     def __str__(self) -> str:
         size, kernel = ("x".join(map(str, extents)) for extents in (self.size, self.kernel))
         groups = f"-g{self.groups}" if self.groups > 1 else ""
-        return f"{self.in_channels}to{self.out_channels}-{size}-k{kernel}-s{self.stride}{groups}"
+        batch = f"n{self.batch}-" if self.batch > 1 else ""
+        return f"{batch}{self.in_channels}to{self.out_channels}-{size}-k{kernel}-s{self.stride}{groups}"
 
 
 def read_layers() -> list[Layer]:

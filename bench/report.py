@@ -10,6 +10,8 @@ from bench import machine
 from bench.layers import Layer
 from bench.operations import Operation
 
+DIRECT = "direct"  # topi with precision="high", shown where it would otherwise use Winograd
+
 
 class Goal(NamedTuple):
     mean: float
@@ -18,9 +20,9 @@ class Goal(NamedTuple):
 
 # Speed-ups over the fastest peer, at any thread count.
 GOALS = {
-    ("resnet50", "nhwc"): Goal(0.95, 0.75),
-    ("resnet50", "nchwc"): Goal(0.95, 0.75),
-    ("resnet50", "nchw"): Goal(1.0, 0.75),
+    **{("resnet50", mode): Goal(1.1, 0.9) for mode in ("nhwc", "nchwc", "nchw")},
+    **{("3x3", mode): Goal(1.9, 0) for mode in ("nhwc", "nchwc", "nchw")},
+    ("small", "nchw"): Goal(1.5, 0),
     ("resnet50", "oneshot"): Goal(1.0, 0.6),
     ("resnet50", "int8"): Goal(1.1, 0.85),
     ("depthwise", "int8"): Goal(1.2, 0),
@@ -85,6 +87,8 @@ class Table(NamedTuple):
 
     @property
     def goal(self) -> Goal | None:
+        if self.mode.endswith("untuned"):
+            return Goal(0.95, 0)
         each = SUITE_GOALS.get(self.suite)
         return Goal(each, each) if each else GOALS.get((self.suite, self.mode))
 
@@ -99,6 +103,9 @@ class Table(NamedTuple):
         if not self.achieved:
             return f'{line}  no peer is installed; pip install ".[peers]"'
         line += f"  speed-up {self.achieved.mean:.2f}x, worst {self.achieved.worst:.2f}x"
+        if any(DIRECT in result.others for result in self.results):
+            direct = [min(each.peers.values()) / each.others.get(DIRECT, each.ours) for each in self.results]
+            line += f"; {statistics.geometric_mean(direct):.2f}x, worst {min(direct):.2f}x without Winograd"
         if goal := self.goal:
             line += f"  (target {goal.mean:.3g}x, worst {goal.worst:.3g}x: {'MISSED' if self.missed else 'met'})"
         return line

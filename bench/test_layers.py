@@ -7,7 +7,7 @@ from threadpoolctl import threadpool_limits
 import topi
 from bench import contenders, machine, quantized, timing
 from bench.race import race
-from bench.report import Result
+from bench.report import DIRECT, Result
 
 
 def test_layer(benchmark, pytestconfig, results, threads, mode, layer):
@@ -19,6 +19,8 @@ def test_layer(benchmark, pytestconfig, results, threads, mode, layer):
     (ours, implementation), peers = field.ours(layer, mode), field.peers(layer, mode, threads)
     baselines = contenders.numpy_and_scipy(layer) if pytestconfig.getoption("baselines") and mode != "int8" else []
     others = baselines + contenders.plain_copy(layer, np.uint8 if mode == "int8" else np.float32)
+    if "winograd" in implementation:
+        others.append(contenders.ours(layer, mode, "high")[0]._replace(name=DIRECT))
     benchmark.group = f"{layer.suite} {mode} {threads}"
     with threadpool_limits(threads, "blas"):
         for contender in [ours, *peers, *baselines]:

@@ -3,5 +3,16 @@
 from topi.schedules.conv import ChannelLanes, GroupLanes, PixelLanes, Schedule, SlidingRows
 from topi.schedules.matrices import MatrixDots, MatrixPanels
 from topi.schedules.tiles import Tile
+from topi.schedules.winograd import Winograd
 
-__all__ = ["ChannelLanes", "GroupLanes", "MatrixDots", "MatrixPanels", "PixelLanes", "Schedule", "SlidingRows", "Tile"]
+__all__ = [
+    "ChannelLanes",
+    "GroupLanes",
+    "MatrixDots",
+    "MatrixPanels",
+    "PixelLanes",
+    "Schedule",
+    "SlidingRows",
+    "Tile",
+    "Winograd",
+]

@@ -1,9 +1,10 @@
 """Choosing between the kernels by their estimated cost."""
 
-from functools import lru_cache
+from collections.abc import Callable
+from functools import lru_cache, partial
 
 from topi.core.workload import Workload
-from topi.schedules import bands, panels, small_groups
+from topi.schedules import bands, panels, small_groups, winograd
 from topi.schedules.cost import Estimate, cheapest
 
 STEM_CHANNELS = 4
@@ -22,5 +23,8 @@ def has_few_channels(workload: Workload) -> bool:
 def best(workload: Workload) -> Estimate:
     """The cheapest schedule of any kernel."""
     by_panels = panels.pointwise if workload.taps == 1 else panels.stem if is_stem(workload) else panels.general
-    others = [bands.pixel_lanes, small_groups.group_lanes] + [small_groups.sliding_rows] * has_few_channels(workload)
+    others: list[Callable[[Workload], Estimate | None]] = [bands.pixel_lanes, small_groups.group_lanes] + [
+        small_groups.sliding_rows
+    ] * has_few_channels(workload)
+    others += [partial(winograd.estimate, size) for size in (2, 4)]
     return cheapest(filter(None, [by_panels(workload), *[estimate(workload) for estimate in others]]))

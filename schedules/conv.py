@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, fields
 
-from topi.core.attributes import integer
+from topi.core.attributes import flag, integer
 from topi.core.encoding import Encoding, encoding_of
 from topi.core.workload import Workload
 from topi.schedules.tiles import Tile
@@ -26,6 +26,8 @@ class Schedule:
         if not isinstance(self.tile, Tile):
             raise TypeError(f"a schedule's tile must be a topi.schedules.Tile, not {self.tile!r}")
         for field in fields(self):
+            if field.type is bool:
+                object.__setattr__(self, field.name, flag(field.name, getattr(self, field.name)))
             if field.type is int:
                 object.__setattr__(self, field.name, integer(field.name, getattr(self, field.name), 1))
 

@@ -6,6 +6,7 @@ from topi.strategy.conditions import Condition
 from topi.strategy.explanation import Candidate, Explanation
 from topi.strategy.prepared import Prepared
 from topi.strategy.registry import Registration, register
+from topi.strategy.tuning import Trial, Tuning
 
 __all__ = [
     "Candidate",
@@ -14,6 +15,8 @@ __all__ = [
     "Prepared",
     "Registration",
     "TensorWorkload",
+    "Trial",
+    "Tuning",
     "Workload",
     "register",
 ]

@@ -1,6 +1,7 @@
 """From a chosen implementation and a weight to something that runs."""
 
 import dataclasses
+from typing import Any
 
 import numpy as np
 
@@ -9,13 +10,29 @@ from topi.core.layout import Layout
 from topi.core.workload import Workload
 from topi.kernels.conv import conv_plan
 from topi.nn.bound import Binder, Ready, packed_plan, schedule_binder
-from topi.schedules import choice
-from topi.strategy.selection import select
+from topi.schedules import choice, records
+from topi.strategy.selection import Choice, by_priority, select
 from topi.strategy.tables import Implementation
 
 
 def binder(workload: Workload, name: str | None) -> Binder:
-    row, schedule = select(workload, name)
+    chosen = select(workload, name)
+    first = choice_binder(workload, chosen)
+    if not chosen.recorded:
+        return first
+
+    def make(*weights: Any) -> Ready:
+        try:
+            return first.make(*weights)
+        except ValueError as error:  # only planning finds that an edited schedule outgrows the scratch
+            records.warn(f"have a schedule that does not fit, which is ignored: {error}")
+            return choice_binder(workload, by_priority(workload)).make(*weights)
+
+    return Binder(workload, make)
+
+
+def choice_binder(workload: Workload, chosen: Choice) -> Binder:
+    row, schedule, _ = chosen
     if row.make:
         return Binder(workload, lambda weight, bias, _: _registered(workload, row, weight, bias))
     assert schedule

@@ -6,7 +6,7 @@ from typing import Any
 
 from topi.core.layout import Layout
 from topi.core.workload import Workload
-from topi.schedules import GroupLanes, PixelLanes, SlidingRows, bands, choice, matrices, small_groups
+from topi.schedules import GroupLanes, PixelLanes, SlidingRows, bands, choice, matrices, small_groups, winograd
 
 
 @dataclass(frozen=True)
@@ -54,3 +54,12 @@ def _wins(kind: type) -> Condition:
 
 
 pixel_lanes_win, group_lanes_win, sliding_wins = map(_wins, (PixelLanes, GroupLanes, SlidingRows))
+three_by_three = Condition(
+    "it is not a float32 3x3 layer of one group, with stride and dilation 1 and a vector or more of input channels",
+    lambda w: not winograd.objection(w),
+)
+default_precision = Condition("precision='high' asks for direct sums", lambda w: w.precision != "high")
+
+
+def winograd_wins(size: int) -> Condition:
+    return Condition("another kernel is estimated to be faster", lambda w: choice.best(w) == winograd.estimate(size, w))

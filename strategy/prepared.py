@@ -53,7 +53,7 @@ class Prepared:
         if type(data) is not np.ndarray:
             with Checking(self._attrs.op):
                 data = as_array("data", data)
-        key = (data.shape, data.dtype, registry.registered)
+        key = (data.shape, data.dtype, registry.edition)
         plan = self._plans.get(key)
         if plan is None:
             with Checking(self._attrs.op):

@@ -11,7 +11,7 @@ from topi.core.errors import Checking, TargetError
 from topi.core.families import FAMILIES, check_operator
 from topi.core.shapes.elementwise import ACTIVATIONS
 from topi.core.target import Target
-from topi.strategy.conditions import Condition, wide
+from topi.strategy.conditions import Condition, three_by_three, wide
 from topi.strategy.tables import CONVOLUTION, DENSE, Implementation
 from topi.strategy.tensor_tables import TABLES
 
@@ -30,6 +30,7 @@ class Registration:
         """Takes the implementation out of the table. Doing so twice is harmless."""
         global registered
         registered = tuple(entry for entry in registered if entry is not self)
+        invalidate()
 
     def __enter__(self) -> "Registration":
         return self
@@ -38,8 +39,13 @@ class Registration:
         self.remove()
 
 
-# Replaced, never changed, so that a cached choice can be keyed by it. Newest first.
-registered: tuple[Registration, ...] = ()
+registered: tuple[Registration, ...] = ()  # newest first
+edition = object()  # every cached choice is keyed by it
+
+
+def invalidate() -> None:
+    global edition
+    edition = object()
 
 
 def register(
@@ -77,6 +83,7 @@ def register(
         row = Implementation(name, level, (*map(_as_condition, needs), *[_UNFUSED] * (op in FAMILIES)), make=make)
     registration = Registration(op, str(target), row)
     registered = (registration, *registered)
+    invalidate()
     return registration
 
 
@@ -110,4 +117,5 @@ def _built_in(op: str, key: str) -> list[Implementation]:
         "NCHWc": f"NC{space}c",
     }
     rows = [row for row in (CONVOLUTION if space else DENSE).get(key, []) if not (quantized and wide in row.needs)]
+    rows = [row for row in rows if op == "conv2d" or three_by_three not in row.needs]
     return [dataclasses.replace(row, name=row.name.format(**words)) for row in rows]

@@ -8,9 +8,10 @@ worth choosing, and `implementation=` overrides it. Priorities stay below 30, wh
 import dataclasses
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
-from topi.schedules import matrices, panels
+from topi.schedules import matrices, panels, winograd
 from topi.schedules.bands import pixel_lanes
 from topi.schedules.cost import Estimate
 from topi.schedules.small_groups import group_lanes, sliding_rows
@@ -21,6 +22,7 @@ from topi.strategy.conditions import (
     blocked,
     channels_last,
     contiguous_sums,
+    default_precision,
     depthwise,
     dots_win,
     eight_bit,
@@ -35,8 +37,10 @@ from topi.strategy.conditions import (
     slides,
     sliding_wins,
     stem,
+    three_by_three,
     unpacked,
     wide,
+    winograd_wins,
 )
 
 
@@ -78,7 +82,19 @@ ARM_CPU = [
     Implementation("{op}_{NCHWc}.arm_cpu", 10, [blocked], panels.general),
 ]
 
+WINOGRAD = [
+    Implementation(
+        f"{{op}}_winograd_f{size}.generic",
+        29,
+        [three_by_three, default_precision],
+        partial(winograd.estimate, size),
+        [winograd_wins(size)],
+    )
+    for size in (4, 2)
+]
+
 GENERIC = [
+    *WINOGRAD,
     Implementation("depthwise_{op}_{nchw}.generic", 28, [depthwise, planar, slides], sliding_rows, [sliding_wins]),
     Implementation(
         "depthwise_{op}_{nhwc}.generic", 28, [depthwise, channels_last, fills_lanes], group_lanes, [group_lanes_win]

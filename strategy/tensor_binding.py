@@ -54,7 +54,7 @@ class BoundOperator:
         return self._in_place and same and address(array) == address(out)
 
     def _plan(self) -> TensorRun:
-        (row, schedule), workload = self._choice, self._workload
+        (row, schedule, _), workload = self._choice, self._workload
         if row.plan:
             return row.plan(workload, schedule) if schedule else row.plan(workload)
         compute = row.made(workload, None)

@@ -1,4 +1,4 @@
-"""Convolutions to test. Operands are small integers, so every sum is exact and the tolerance is 0."""
+"""Convolutions to test. Operands are small integers, so every direct sum is exact."""
 
 import subprocess
 import sys
@@ -101,7 +101,8 @@ class Case:
                 schedules.add(schedule)
                 out = np.full(expected.shape, poison(explanation.workload.out_dtype), explanation.workload.out_dtype)
                 getattr(topi, self.op)(*operands, **attrs, **options, implementation=name, out=out)
-                np.testing.assert_array_equal(out, expected, err_msg=f"{name}: {schedule}")
+                margin = 2e-5 * np.abs(expected[np.isfinite(expected)]).max(initial=100) * ("winograd" in name)
+                np.testing.assert_allclose(out, expected, rtol=0, atol=margin, err_msg=f"{name}: {schedule}")
         return names
 
 

@@ -36,6 +36,11 @@ def pytest_runtest_setup(item):
         pytest.skip("needs --full")
 
 
+@pytest.fixture(autouse=True, scope="session")
+def _no_records(tmp_path_factory):
+    os.environ["TOPI_RECORDS"] = str(tmp_path_factory.mktemp("records") / "none.json")
+
+
 @pytest.fixture(autouse=True)
 def _two_threads():
     topi.set_num_threads(2)

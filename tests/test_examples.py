@@ -19,7 +19,8 @@ def run(*arguments):
 
 
 def test_docstrings():
-    modules = [importlib.import_module(module.name) for module in pkgutil.walk_packages(topi.__path__, "topi.")]
+    names = [module.name for module in pkgutil.walk_packages(topi.__path__, "topi.")]
+    modules = [importlib.import_module(name) for name in names if name != "topi.__main__"]
     results = [doctest.testmod(module) for module in modules]
     assert sum(result.failed for result in results) == 0 < sum(result.attempted for result in results)
 

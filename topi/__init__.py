@@ -14,7 +14,7 @@ __all__ = [
     "global_max_pool2d", "global_max_pool3d", "hardswish", "infer_shape", "layout_transform", "leaky_relu",
     "log_softmax", "max", "max_pool1d", "max_pool2d", "max_pool3d", "maximum", "mean", "min", "minimum", "multiply",
     "nn", "pad", "prepare", "qnn", "relu", "relu6", "resize2d", "schedules", "set_num_threads", "sigmoid", "silu",
-    "softmax", "strategy", "subtract", "sum", "testing", "upsampling",
+    "softmax", "strategy", "subtract", "sum", "testing", "tune", "upsampling",
 ]  # fmt: skip
 
 # Names are imported on first use, since importing Numba takes a third of a second.
@@ -37,7 +37,7 @@ _HOMES = [
 
 if TYPE_CHECKING:
     from topi import nn, qnn, schedules, strategy, testing
-    from topi.by_name import explain, infer_shape, prepare
+    from topi.by_name import explain, infer_shape, prepare, tune
     from topi.core.errors import LayoutError, ShapeError, TargetError
     from topi.core.layout import Layout
     from topi.core.target import Target

@@ -1,5 +1,6 @@
 """The functions that take an operator by its name."""
 
+import math
 from collections.abc import Sequence
 from typing import Any
 
@@ -7,16 +8,17 @@ from numpy.typing import ArrayLike
 
 import topi
 from topi.core.arrays import as_array
-from topi.core.attributes import PartialShape, is_sequence, partial_shape
+from topi.core.attributes import PartialShape, flag, is_sequence, partial_shape
 from topi.core.conv_attributes import CONVOLUTIONS, conv_attributes
-from topi.core.errors import Checking
+from topi.core.errors import Checking, ShapeError
 from topi.core.families import FAMILIES, check_operator
 from topi.core.shapes.conv import conv_shape
-from topi.core.workload import one_shot_workload
+from topi.core.target import check_runnable
+from topi.core.workload import Workload, one_shot_workload
 from topi.nn.bound import check_bias
 from topi.ops.conv import CALL_OPTIONS
 from topi.ops.declared import Request, request_for, shape_attrs, workload_of
-from topi.strategy import Explanation, Prepared, selection
+from topi.strategy import Explanation, Prepared, Tuning, selection, tuning
 
 
 def prepare(op: str, weight: ArrayLike, bias: ArrayLike | None = None, **attrs: Any) -> Prepared:
@@ -41,17 +43,48 @@ def explain(op: str, /, *arguments: Any, **attrs: Any) -> Explanation:
     with Checking(op):
         check_operator(op)
         if op in CONVOLUTIONS:
-            return _explain_convolution(op, *arguments, **attrs)
+            return selection.explain(_workload(op, *arguments, **attrs), attrs.get("implementation"))
         call = _request(op, arguments, attrs)
         return selection.explain(workload_of(op, call, call.convert(call.operands)), call.attrs.get("implementation"))
 
 
-def _explain_convolution(op: str, data: Any, weight: Any, bias: Any = None, **attrs: Any) -> Explanation:
+def tune(
+    op: str,
+    data: ArrayLike,
+    weight: ArrayLike,
+    bias: ArrayLike | None = None,
+    *,
+    prepared: bool | None = None,
+    seconds: float = 4,
+    progress: bool | None = None,
+    **attrs: Any,
+) -> Tuning:
+    """Measures the implementations and schedules of a convolution or `dense`, and records the fastest.
+
+    Later calls with these shapes, types and attributes use it, in every process on this kind of CPU.
+    `prepared` limits it to prepared operators or to one-shot calls. Every implementation is tried, and
+    then other schedules for up to `seconds`. By default a progress bar shows only on a terminal.
+    """
+    with Checking(op):
+        if "implementation" in attrs:
+            raise TypeError("tune tries every implementation, so it takes no implementation=")
+        if isinstance(seconds, bool) or not isinstance(seconds, (int, float)) or not 0 <= seconds < math.inf:
+            raise ValueError(f"seconds must be a finite number that is not negative, not {seconds!r}")
+        modes = [True, False] if prepared is None else [flag("prepared", prepared)]
+        workload = _workload(op, data, weight, bias, **attrs)
+        check_runnable(workload.target)
+        if not workload.batch:
+            raise ShapeError("the batch is empty, so there is nothing to measure")
+        operands = as_array("data", data), as_array("weight", weight), None if bias is None else as_array("bias", bias)
+        return tuning.tune(workload, *operands, modes, seconds, progress)
+
+
+def _workload(op: str, data: Any, weight: Any, bias: Any = None, **attrs: Any) -> Workload:
     checked = conv_attributes(op, **_without(attrs, CALL_OPTIONS))
     workload = one_shot_workload(checked, as_array("data", data), as_array("weight", weight), attrs.get("target"))
     if bias is not None:
         check_bias(as_array("bias", bias), workload.out_channels, workload.dtype)
-    return selection.explain(workload, attrs.get("implementation"))
+    return workload
 
 
 def infer_shape(op: str, /, *arguments: Any, **attrs: Any) -> PartialShape:

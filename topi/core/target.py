@@ -107,7 +107,7 @@ def effective_cpu() -> tuple[str, str, str]:
 
 
 @cache
-def _cpu_features() -> frozenset[str]:
+def cpu_features() -> frozenset[str]:
     features = {feature[1:] for feature in effective_cpu()[2].split(",") if feature.startswith("+")}
     if platform.machine().lower() in ("aarch64", "arm64"):
         features.add("neon")  # part of the architecture, but LLVM lists no features on some systems
@@ -115,7 +115,7 @@ def _cpu_features() -> frozenset[str]:
 
 
 def _missing_features(name: str) -> list[str]:
-    return [feature for feature in INSTRUCTION_SETS[name].features if feature not in _cpu_features()]
+    return [feature for feature in INSTRUCTION_SETS[name].features if feature not in cpu_features()]
 
 
 @cache

@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from topi.kernels.formulas import ACTIVATIONS, arity
+from topi.kernels.formulas import activator
 from topi.runtime.jit import variants
 from topi.simd.trace import Cells, steps, traced
 from topi.simd.types import Address
@@ -13,14 +13,12 @@ from topi.simd.values import Values
 
 @variants()
 def activation(kind: str, dtype: np.dtype, lanes: int) -> Callable[..., None]:
-    formula = ACTIVATIONS[kind]
-
     @traced
     def apply(values: Values, count: Values, parameters: Values) -> None:
-        numbers = [Cells(parameters, dtype)[index] for index in range(arity(formula) - 1)]
+        formula = activator(kind, parameters, dtype)
         for start in steps(0, count, lanes):
             cells = Cells(values, dtype) + start
-            cells.store(formula(cells.load(lanes), *numbers))
+            cells.store(formula(cells.load(lanes)))
 
     def activate(values: Address, count: int, parameters: Address) -> None:
         apply(values, count, parameters)

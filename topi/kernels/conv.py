@@ -10,13 +10,21 @@ from topi.core.encoding import is_encoded
 from topi.core.layout import Layout
 from topi.core.view import View
 from topi.core.workload import Workload
-from topi.kernels import channel_lanes_plan, group_lanes_plan, matmul_plan, pixel_lanes_plan, sliding_rows_plan
+from topi.kernels import (
+    channel_lanes_plan,
+    group_lanes_plan,
+    matmul_plan,
+    pixel_lanes_plan,
+    sliding_rows_plan,
+    winograd_plan,
+)
 from topi.kernels.parameters import pack_parameters, plain_parameters
 from topi.kernels.problem import Planned, Problem
 from topi.kernels.relayout import Margin
 from topi.kernels.staging import STAGE_BYTES, DataStage, OutStage
 from topi.schedules.conv import ChannelLanes, GroupLanes, PixelLanes, Schedule, SlidingRows
 from topi.schedules.matrices import MatrixDots, MatrixPanels
+from topi.schedules.winograd import Winograd
 
 # run(data, weight, bias, residual, out), on dense arrays; `out` overlaps none of the others.
 Run = Callable[[Array, Array, Array, Array | None, Array], None]
@@ -26,6 +34,7 @@ class _Family(NamedTuple):
     plan: Callable[[Problem, Any], Planned]
     layout: str  # that images are staged in; {} stands for the spatial axes
     can_read: Callable[[Workload, Any], bool]  # the data where it lies
+    can_write: Callable[[Workload, Any], bool] = lambda *_: True
 
 
 FAMILIES: dict[type, _Family] = {
@@ -33,6 +42,9 @@ FAMILIES: dict[type, _Family] = {
     GroupLanes: _Family(group_lanes_plan.plan, "N{}C", lambda workload, schedule: schedule.reads_in_place(workload)),
     PixelLanes: _Family(pixel_lanes_plan.plan, "NC{}", lambda *_: True),
     SlidingRows: _Family(sliding_rows_plan.plan, "NC{}", sliding_rows_plan.can_read),
+    Winograd: _Family(
+        winograd_plan.plan, "N{}C", lambda w, s: s.addresses(w.data_view, w), lambda w, s: s.addresses(w.out_view, w)
+    ),
     MatrixPanels: _Family(matmul_plan.dense_plan, "NC", lambda *_: True),
     MatrixDots: _Family(matmul_plan.dense_plan, "NC", lambda *_: True),
 }
@@ -90,7 +102,8 @@ class ConvPlan:
         self._workload, self._encoding = workload, schedule.encoding(workload)
         reads = FAMILIES[type(schedule)].can_read(workload, schedule) and is_encoded(workload, self._encoding)
         stage_data = schedule.stage_data or schedule.pads or not (reads and _only_channels_blocked(data))
-        stage_out = schedule.stage_out or workload.out_dtype != workload.stored_dtype or not _only_channels_blocked(out)
+        writes = FAMILIES[type(schedule)].can_write(workload, schedule) and workload.out_dtype == workload.stored_dtype
+        stage_out = schedule.stage_out or not (writes and _only_channels_blocked(out))
         images = workload.batch
         if stage_data or stage_out:
             padded = math.prod(window.padded().size for window in workload.windows)

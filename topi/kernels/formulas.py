@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+from topi.simd.trace import Cells
 from topi.simd.values import FLOAT32, INT32, Values, larger, multiply_add, rint, smaller, sqrt, where
 
 Formula = Callable[..., Values]
@@ -132,3 +133,10 @@ FORMULAS: dict[str, Formula] = {
 
 def arity(formula: Formula) -> int:
     return formula.__code__.co_argcount
+
+
+def activator(kind: str, parameters: Values, dtype: np.dtype) -> Callable[[Values], Values]:
+    """An activation with the parameters at an address; the identity if `kind` is empty."""
+    formula = ACTIVATIONS[kind] if kind else FORMULAS["identity"]
+    numbers = [Cells(parameters, dtype)[index] for index in range(arity(formula) - 1)]
+    return lambda values: formula(values, *numbers)

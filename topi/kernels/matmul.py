@@ -4,22 +4,21 @@ A tile at an edge moves inward to overlap its neighbour, so every tile is whole.
 """
 
 from collections.abc import Callable, Iterator
-from functools import cache
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from topi.kernels.formulas import ACTIVATIONS, arity
+from topi.kernels.formulas import activator
+from topi.kernels.outer_products import Sums
 from topi.kernels.patches import Patch, cover, each_patch
 from topi.kernels.transpose import transposed
 from topi.runtime.jit import variants
 from topi.runtime.pool import Call
 from topi.runtime.threads import traced_kernel
 from topi.schedules.conv import MOST_TERMS
-from topi.simd.products import UNROLL
-from topi.simd.trace import Cells, Cursor, Variable, read, steps, when
+from topi.simd.trace import Cells, Variable, read, steps, when
 from topi.simd.types import Address
-from topi.simd.values import INT32, Values, constant, gathered, multiply_add, smaller, where
+from topi.simd.values import INT32, Values, constant, gathered, smaller, where
 
 A, B, BIAS, OUT = range(4)  # the views of a patch
 
@@ -80,23 +79,9 @@ class _Operands:
             with when(call.residual != 0):  # type: ignore[arg-type]
                 for slot, total in slots.items():
                     total.set(total.get() + cells(call.residual, product.sums, OUT, *slot).load(lanes, step))
-        activate = ACTIVATIONS.get(product.activation, lambda x: x)
-        numbers = [Cells(self.plan.parameters, product.sums)[index] for index in range(arity(activate) - 1)]
+        activate = activator(product.activation, self.plan.parameters, product.sums)
         for slot, total in slots.items():
-            cells(call.out, product.out, OUT, *slot).store(activate(total.get(), *numbers), step)
-
-
-def _zeros(product: Product) -> list[list[Variable]]:
-    zero = constant(0, product.sums, product.lanes)
-    return [[Variable(zero) for _ in range(product.vectors)] for _ in range(product.rows)]
-
-
-def _add_products(sums: list[list[Variable]], row: Callable[[int], Values], column: Callable[[int], Values]) -> None:
-    """Holds the shorter side in registers, and streams the other."""
-    slots = [(r, v) for r in range(len(sums)) for v in range(len(sums[0]))]
-    row, column = cache(row), cache(column)
-    for r, v in sorted(slots, key=lambda slot: slot[len(sums) < len(sums[0])]):
-        sums[r][v].set(multiply_add(column(v), row(r), sums[r][v].get()))
+            cells(call.out, product.out, OUT, *slot).store(activate(total.get()), step)
 
 
 def _blocks(total: Values, size: Any) -> Iterator[tuple[Values, Values]]:
@@ -127,28 +112,12 @@ def _pack_panels(on: _Operands, source: Cells, depth: Values, panels: Cells, sid
                     (panels + (at * depth + (k + y) * width + column)).store(values)
 
 
-def _sum_tile(
-    product: Product, rows: list[Cells], row_step: int, panel: Cells, step: Any, depth: Values, ahead: list[Cells]
-) -> list[list[Variable]]:
-    sums, rows, position = _zeros(product), [row.pinned() for row in rows], Cursor(panel)
+def _prefetcher(rows: list[Cells]) -> Callable[[Values], None]:
+    def prefetch(at: Values) -> None:
+        for row in rows:
+            (row + at).prefetch()
 
-    def trip(first: Values, count: int) -> None:
-        for k in range(count):
-            columns = position.get() + k * step
-            _add_products(
-                sums,
-                lambda r, k=k: (rows[r] + first * row_step)[k * row_step],  # type: ignore[misc]
-                lambda v, columns=columns: (columns + v * product.lanes).load(product.lanes),  # type: ignore[misc]
-            )
-        position.set(position.get() + count * step)
-
-    for first in steps(0, depth & -UNROLL, UNROLL, pinned=True):
-        for row in ahead:
-            (row + first).prefetch()
-        trip(first, UNROLL)
-    for first in steps(depth & -UNROLL, depth, pinned=True):
-        trip(first, 1)
-    return sums
+    return prefetch
 
 
 @variants()
@@ -175,21 +144,28 @@ def matmul_panels(product: Product, packs_rows: str, packs_columns: int | None) 
                 panel, step = Cells(scratch + plan.panels_at, product.sums) + at * depth, width
             # The first few panels each fetch two of the next tile's rows.
             ahead = [source + (height + smaller(at // width * 2 + r, height - 1)) * pitch for r in range(2)]
-            sums = _sum_tile(
-                product, rows, height if packs_rows else 1, panel, step, depth, ahead * (not packs_rows and height > 2)
+            sums = Sums(height, product.vectors, product.lanes, product.sums)
+            sums.add_products(
+                rows,
+                height if packs_rows else 1,
+                panel,
+                step,
+                depth,
+                _prefetcher(ahead * (not packs_rows and height > 2)),
             )
             partial = Cells(scratch + plan.partial_at, product.sums) + (
                 top * (patch.columns + width - 1 & -width) + at * height
             )
-            totals = [(total, partial + i * product.lanes) for i, total in enumerate(t for row in sums for t in row)]
+
+            def cells(r: int, v: int, partial: Cells = partial) -> Cells:
+                return partial + (r * width + v * product.lanes)
+
             with when(first > 0):
-                for total, cells in totals:
-                    total.set(total.get() + cells.load(product.lanes))
+                sums.add(cells)
             with when(first + depth < plan.depth):
-                for total, cells in totals:
-                    cells.store(total.get())
+                sums.store(cells)
             with when(first + depth == plan.depth):
-                on.write([[total.get() for total in row] for row in sums], row, left)
+                on.write([[total.get() for total in row] for row in sums.rows], row, left)
 
     def multiply(call: Call, item: Values, scratch: Values) -> None:
         plan = read(Plan, call.plan)
@@ -214,20 +190,20 @@ def matmul_dots(product: Product) -> Callable[..., None]:
         columns = [on.b + (left + v) * on.patch.column_steps[B] for v in range(product.vectors)]
         totals = [Variable(constant(0, product.sums, product.vectors)) for _ in rows]
 
-        def add(sums: list[list[Variable]], at: Values, counts: Any = None) -> None:
+        def add(sums: Sums, at: Values, counts: Any = None) -> None:
             def load(cells: Cells) -> Values:
                 values = (cells + at).load(lanes).to(product.sums)
                 return values if counts is None else where(counts, values, 0)
 
-            _add_products(sums, lambda r: load(rows[r]), lambda v: load(columns[v]))
+            sums.add_product(lambda r: load(rows[r]), lambda v: load(columns[v]))
 
         for first, depth in _blocks(on.plan.depth, lanes * MOST_TERMS // 2):
-            sums, rest = _zeros(product), depth & lanes - 1
+            sums, rest = Sums(product.rows, product.vectors, lanes, product.sums), depth & lanes - 1
             for k in steps(first, first + depth - rest, lanes):
                 add(sums, k)
             with when(rest > 0):
                 add(sums, first + depth - lanes, constant(range(lanes), INT32) >= (lanes - rest).to(INT32))
-            for total, row in zip(totals, sums, strict=True):
+            for total, row in zip(totals, sums.rows, strict=True):
                 total.set(total.get() + gathered([each.get().folded(Values.__add__) for each in row]))
         return [[total.get()] for total in totals]
 

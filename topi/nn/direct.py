@@ -12,7 +12,7 @@ from topi.core.target import check_runnable
 from topi.core.workload import Workload, one_shot_workload
 from topi.kernels.conv import FAMILIES
 from topi.nn.bound import Bound, schedule_binder
-from topi.schedules import Schedule, choice
+from topi.schedules import Schedule, Winograd, choice
 
 
 def run_direct(
@@ -30,7 +30,8 @@ def run_direct(
 ) -> Array:
     with Checking(name):
         attrs.update(strides=stride, padding=padding, dilation=dilation, out_dtype=out_dtype)
-        checked = conv_attributes(op, **attrs)
+        # These are TOPI's direct convolutions, and they have no precision= to say so with.
+        checked = conv_attributes(op, **attrs, precision="default" if isinstance(schedule, Winograd) else "high")
         data, kernel = as_array("data", data), as_array("kernel", kernel)
         if depthwise:
             checked = _one_group_a_channel(checked, data, kernel)

@@ -66,7 +66,7 @@ def convolve(
             op,
             key_of(attrs),
             target_setting(),
-            registry.registered,
+            registry.edition,
             data.shape,
             data.dtype,
             weight.shape,

@@ -93,7 +93,7 @@ def operator(describe: Callable[P, Request]) -> Callable[P, Array]:
         call = describe(*args, **kwargs)
         with Checking(op):
             arrays = call.convert(call.operands)
-            key = op, key_of(call.attrs), target_setting(), registry.registered, *map(_FORM, arrays)
+            key = op, key_of(call.attrs), target_setting(), registry.edition, *map(_FORM, arrays)
             return _bound.made(key, lambda: _bind(op, call, arrays, kwargs)), arrays
 
     @functools.wraps(describe)
@@ -105,7 +105,7 @@ def operator(describe: Callable[P, Request]) -> Callable[P, Array]:
         key = None
         if len(arrays) == operands and {*map(type, arrays)} == _PLAIN:
             attrs = key_of((args[operands:], kwargs)) if kwargs or len(args) > operands else None
-            key = run, attrs, target_setting(), registry.registered, *map(_FORM, arrays)
+            key = run, attrs, target_setting(), registry.edition, *map(_FORM, arrays)
             if bound := _bound.get(key):
                 return bound.run(arrays, out)
         bound, converted = bind(args, kwargs)

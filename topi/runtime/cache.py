@@ -84,7 +84,7 @@ class FunctionFile(caching.NullCache):
     def save_overload(self, signature: Any, result: Any) -> None:
         payload = serialize.dumps(result._reduce())
         try:
-            _write_atomically(self._path(), hashlib.sha256(payload).digest() + payload)
+            write_atomically(self._path(), hashlib.sha256(payload).digest() + payload)
         except (OSError, RuntimeError) as error:  # Path.home() raises the latter
             if not FunctionFile._warned:
                 FunctionFile._warned = True
@@ -95,7 +95,7 @@ class FunctionFile(caching.NullCache):
                 )
 
 
-def _write_atomically(path: Path, content: bytes) -> None:
+def write_atomically(path: Path, content: bytes) -> None:
     path.parent.mkdir(parents=True, exist_ok=True)
     handle, temporary = tempfile.mkstemp(dir=path.parent, suffix=".tmp")
     try:

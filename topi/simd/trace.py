@@ -44,6 +44,10 @@ class Cells:
     def __getitem__(self, index: Any) -> Values:
         return (self + index).load()
 
+    def unless(self, condition: Values, other: "Cells") -> "Cells":
+        pointer = builder().select(condition.ir, other._memory.pointer, self._memory.pointer)
+        return Cells(Memory(builder(), pointer, self._memory.dtype), self.dtype)
+
     def pinned(self) -> "Cells":
         """The same pointer in a register of its own; see `emit.opaque`."""
         return Cells(self._memory.pinned(), self.dtype)

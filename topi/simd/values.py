@@ -75,6 +75,9 @@ class Values:
     def __neg__(self) -> "Values":
         return Values(builder().fneg(self.ir), self.dtype) if self.dtype.kind == "f" else 0 - self
 
+    def __invert__(self) -> "Values":
+        return Values(builder().not_(self.ir), self.dtype)
+
     def __abs__(self) -> "Values":
         return _intrinsic("fabs", self)
 
@@ -185,6 +188,11 @@ def multiply_add(a: Any, b: Any, addend: Any) -> Values:
 def where(condition: Values, chosen: Any, otherwise: Any) -> Values:
     chosen, otherwise = alike(chosen, otherwise, lanes=condition.lanes)
     return Values(builder().select(condition.ir, chosen.ir, otherwise.ir), chosen.dtype)
+
+
+def any_lane(condition: Values) -> Values:
+    bits = builder().bitcast(condition.ir, ir.IntType(condition.lanes))
+    return Values(builder().icmp_unsigned("!=", bits, bits.type(0)), BOOL)
 
 
 def smaller(a: Any, b: Any) -> Values:

@@ -1,0 +1,171 @@
+"""Tuning records: the fastest implementation of each workload on each CPU, in one JSON file.
+
+The file is only ever replaced whole, under a lock. One that cannot be understood is left as it is.
+"""
+
+import dataclasses
+import hashlib
+import json
+import os
+import warnings
+from functools import cache
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from topi import schedules
+from topi.core.target import cpu_features, effective_cpu
+from topi.core.workload import Workload
+from topi.runtime.cache import cache_root, write_atomically
+from topi.schedules import Schedule, Tile
+
+FORMAT, VERSION = "topi-tuning-records", 1
+_LOCK_SECONDS = 30
+# What a record is keyed by, besides the CPU and the target. These names are part of the format.
+_WORKLOAD_FIELDS = (
+    *("op", "data_shape", "weight_shape", "out_shape", "data_layout", "kernel_layout", "out_layout"),
+    *("data_dtype", "weight_dtype", "out_dtype", "in_channels", "out_channels", "groups"),
+    *("strides", "padding", "dilation", "precision", "prepared"),
+)
+_ENTRY: dict[str, Any] = {
+    "cpu": str,
+    "target": str,
+    "workload": dict,
+    "implementation": str,
+    "schedule": (dict, type(None)),
+}
+
+
+class Record(NamedTuple):
+    implementation: str
+    schedule: Schedule | None
+
+
+def path() -> Path:
+    chosen = os.environ.get("TOPI_RECORDS")
+    return Path(chosen).expanduser() if chosen else cache_root() / "tuning.json"
+
+
+@cache
+def _cpu() -> str:
+    digest = hashlib.sha256(",".join(sorted(cpu_features())).encode()).hexdigest()
+    return f"{effective_cpu()[1]}-{digest[:12]}"
+
+
+def _identity(workload: Workload) -> dict[str, Any]:
+    values = ((name, getattr(workload, name)) for name in _WORKLOAD_FIELDS)
+    described = {name: value if isinstance(value, (int, tuple)) else str(value) for name, value in values}
+    return {"cpu": _cpu(), "target": workload.target.name, "workload": described}
+
+
+def _key(entry: dict[str, Any]) -> str:
+    return json.dumps([entry["cpu"], entry["target"], entry["workload"]], sort_keys=True)
+
+
+def described(schedule: Schedule | None) -> dict[str, Any] | None:
+    return schedule and {"kind": type(schedule).__name__, **dataclasses.asdict(schedule)}  # type: ignore[return-value]
+
+
+def _schedule(fields: dict[str, Any] | None) -> Schedule | None:
+    if fields is None:
+        return None
+    fields = dict(fields)
+    kind = getattr(schedules, name) if (name := fields.pop("kind", None)) in schedules.__all__ else Schedule
+    if kind is Schedule or not issubclass(kind, Schedule):
+        raise ValueError(f"there is no kind of schedule {name!r}")
+    return kind(**{**fields, "tile": Tile(**fields.get("tile", {}))})
+
+
+def _read(file: Path) -> dict[str, dict[str, Any]]:
+    """The entries by key. It raises ValueError or OSError with the reason if the file cannot be used."""
+    try:
+        content = json.loads(file.read_bytes())
+    except (FileNotFoundError, NotADirectoryError):
+        return {}
+    except (ValueError, RecursionError) as error:
+        raise ValueError(f"it is damaged: {error}") from None
+    if not isinstance(content, dict) or content.get("format") != FORMAT or type(content.get("version")) is not int:
+        raise ValueError("it is damaged, or is not a file of tuning records")
+    if content["version"] != VERSION:
+        raise ValueError(f"it has version {content['version']} from a newer topi; this one reads version {VERSION}")
+    entries = content.get("records")
+    if not isinstance(entries, list) or not all(map(_is_entry, entries)):
+        raise ValueError("it is damaged: a record lacks a field")
+    return {_key(entry): entry for entry in entries}
+
+
+def _is_entry(entry: Any) -> bool:
+    return isinstance(entry, dict) and all(isinstance(entry.get(name, 0), kind) for name, kind in _ENTRY.items())
+
+
+def warn(problem: str) -> None:
+    warnings.warn(f"topi's tuning records in {path()} {problem}", stacklevel=2)
+
+
+class Records:
+    """The file's entries when it was read, and those that this process could not store in it."""
+
+    def __init__(self, state: tuple = (), entries: dict[str, Any] | None = None) -> None:
+        self.state, self._entries = state, entries or {}
+
+    def find(self, workload: Workload) -> Record | None:
+        """One tuned at the default precision stands in for a missing one, for the caller to check."""
+        for each in (workload, dataclasses.replace(workload, precision="default")) if self._entries else ():
+            if entry := self._entries.get(_key(_identity(each))):
+                try:
+                    return Record(entry["implementation"], _schedule(entry["schedule"]))
+                except (TypeError, ValueError) as error:
+                    warn(f"have a damaged schedule, which is ignored: {error}")
+        return None
+
+
+_loaded = _NONE = Records()
+_unsaved: dict[Path, dict[str, Any]] = {}
+
+
+def current() -> Records:
+    """The same object for as long as the file stays as it is."""
+    global _loaded
+    try:
+        file = path()
+    except RuntimeError:  # there is no home directory
+        return _NONE
+    try:
+        status = file.stat()
+        state: tuple = file, status.st_ino, status.st_mtime_ns, status.st_size
+    except OSError:
+        state = (file,)
+    if _loaded.state != state:
+        try:
+            entries = _read(file) if len(state) > 1 else {}
+        except (OSError, ValueError) as error:
+            entries = {}
+            warn(f"are ignored, because {error}; move the file away to keep new ones")
+        _loaded = Records(state, entries | _unsaved.get(file, {}))
+    return _loaded
+
+
+def keep(workload: Workload, record: Record, seconds: float) -> Path | None:
+    """Returns the file, or None if the record could be kept only for this process."""
+    import filelock
+
+    global _loaded
+    file = path()
+    entry = _identity(workload) | {"implementation": record.implementation, "schedule": described(record.schedule)}
+    entry["microseconds"] = round(seconds * 1e6, 1)
+    try:
+        real = file.resolve()  # a link stays a link
+        real.parent.mkdir(parents=True, exist_ok=True)
+        with filelock.FileLock(f"{real}.lock", timeout=_LOCK_SECONDS):
+            lines = ",\n".join(map(json.dumps, (_read(real) | {_key(entry): entry}).values()))
+            write_atomically(
+                real, f'{{"format": "{FORMAT}", "version": {VERSION}, "records": [\n{lines}\n]}}\n'.encode()
+            )
+    except (OSError, ValueError) as error:
+        _unsaved.setdefault(file, {})[_key(entry)] = entry
+        warn(f"were left as they are, because {error}; the new record lasts only for this process")
+        return None
+    else:
+        _unsaved.get(file, {}).pop(_key(entry), None)
+        return file
+    finally:
+        _loaded = _NONE

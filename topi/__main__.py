@@ -1,0 +1,5 @@
+import sys
+
+from topi.cli import main
+
+sys.exit(main())
