@@ -1,8 +1,19 @@
 """Runs the benchmarks and prints the speed-up tables. Arguments go to pytest; see `--help`."""
 
+import os
 import sys
 from pathlib import Path
 
 import pytest
 
+# Each library reads these as it loads.
+AVX2_ONLY = {
+    "NUMBA_CPU_NAME": "haswell",
+    "NUMBA_CPU_FEATURES": "+avx,+avx2,+fma",
+    "ONEDNN_MAX_CPU_ISA": "AVX2",
+    "ATEN_CPU_CAPABILITY": "avx2",
+}
+
+if "--avx2" in sys.argv:
+    os.environ.update(AVX2_ONLY)
 sys.exit(pytest.main([str(Path(__file__).parent), "-q", "--benchmark-quiet", *sys.argv[1:]]))

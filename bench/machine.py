@@ -2,6 +2,7 @@
 
 import platform
 import time
+import timeit
 from collections.abc import Callable
 from functools import cache
 from pathlib import Path
@@ -59,3 +60,9 @@ def _rate_meter(int8: bool) -> Callable[[], float]:
         return 2 * lanes * products * chains * steps / (time.perf_counter() - start)
 
     return measure
+
+
+def copy_rate() -> float:
+    """Bytes read and written a second by one thread, for arrays of a layer's size."""
+    source, target = np.ones((2, 1 << 20), np.float32)
+    return 2 * source.nbytes / min(timeit.repeat(lambda: np.copyto(target, source), number=1, repeat=200))

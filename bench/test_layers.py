@@ -17,6 +17,7 @@ def test_layer(benchmark, pytestconfig, results, threads, mode, layer):
     if mode == "int8" and layer.op != "conv2d":
         pytest.skip("the peers have no quantised form of this operator")
     (ours, implementation), peers = field.ours(layer, mode), field.peers(layer, mode, threads)
+    peers = [peer for peer in peers if not (peer.name == "ORT" and pytestconfig.getoption("avx2"))]
     baselines = contenders.numpy_and_scipy(layer) if pytestconfig.getoption("baselines") and mode != "int8" else []
     others = baselines + contenders.plain_copy(layer, np.uint8 if mode == "int8" else np.float32)
     if "winograd" in implementation:

@@ -16,6 +16,9 @@ from topi.schedules.tiles import Tile, vector_unit
 _MOST_STAGED_BYTES = 1536 << 10
 # Bounds the tables that list a band's tiles.
 _MOST_BAND_PIXELS = 4096
+_SHORT_SUM = 32
+# With this many bands, threads need not divide the filters too, and each band is staged once.
+_ENOUGH_BANDS = 16
 
 
 class _Phase(NamedTuple):
@@ -43,6 +46,8 @@ def pixel_lanes(workload: Workload) -> Estimate | None:
     """The cheapest schedule, or None if not even one tile's input fits in the scratch."""
     tiles = vector_unit(workload.target).pixel_tiles
     tile = next((tile for tile in tiles if tile.rows >= workload.group_outputs), tiles[-1])
+    if workload.group_inputs * workload.taps <= _SHORT_SUM and tile == tiles[-1]:
+        tile = tiles[-2]  # it is bound by its stores, which go faster in fewer and longer streams
     if PixelLanes(tile).objection(workload):
         return None
     strided = workload.data_view.step("W") != 1, workload.out_view.step("W") != 1
@@ -108,15 +113,17 @@ def _estimate(workload: Workload, phase: _Phase, tile: Tile, height: int, width:
         for columns, across in cuts(phase.width, width)
     )
     filters = ceil_div(workload.group_outputs, tile.rows) * phase.sharing
+    planes = max(1, workload.batch) * workload.groups * phase.depth * phase.stagings
+    shares = ceil_div(_ENOUGH_BANDS, planes * ceil_div(phase.height, height) * ceil_div(phase.width, width))
+    least = ITEM_CYCLES * filters / _band_cycles(workload, phase, tile, height, width)
     schedule = PixelLanes(
         tile,
         band_height=height,
         band_width=width,
-        item_filters=balanced(filters, ITEM_CYCLES * filters / _band_cycles(workload, phase, tile, height, width)),
+        item_filters=balanced(filters, max(least, ceil_div(filters, shares))),
         **phase.options,
     )
-    cycles *= max(1, workload.batch) * workload.groups * phase.depth * phase.stagings
-    return Estimate(schedule, cycles + staging_cycles(workload, schedule))
+    return Estimate(schedule, cycles * planes + staging_cycles(workload, schedule))
 
 
 def _strided_cycles(step: int) -> float:

@@ -23,8 +23,7 @@ def has_few_channels(workload: Workload) -> bool:
 def best(workload: Workload) -> Estimate:
     """The cheapest schedule of any kernel."""
     by_panels = panels.pointwise if workload.taps == 1 else panels.stem if is_stem(workload) else panels.general
-    others: list[Callable[[Workload], Estimate | None]] = [bands.pixel_lanes, small_groups.group_lanes] + [
-        small_groups.sliding_rows
-    ] * has_few_channels(workload)
+    others: list[Callable[[Workload], Estimate | None]] = [bands.pixel_lanes, small_groups.group_lanes]
+    others += [small_groups.sliding_rows] * has_few_channels(workload)
     others += [partial(winograd.estimate, size) for size in (2, 4)]
     return cheapest(filter(None, [by_panels(workload), *[estimate(workload) for estimate in others]]))

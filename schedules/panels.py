@@ -33,6 +33,7 @@ MOST_ITEM_TILES = 256
 TILE_OVERHEAD = 40
 # A single row needs this many sums to keep two multiply-add units busy.
 _ROW_VECTORS = 8
+_SMALL_PLANE = 100
 
 
 def general(workload: Workload) -> Estimate:
@@ -97,19 +98,30 @@ def packing_cycles(workload: Workload, packed_bytes: int) -> float:
 
 
 def _estimate(workload: Workload, stage_data: bool) -> Estimate:
+    unit = vector_unit(workload.target)
+    main, lanes = unit.channel_tile, unit.channel_tile.lanes(workload.dtype)
+    if not workload.space and workload.batch == 1 and workload.out_channels >= _ROW_VECTORS * lanes:
+        return _estimate_tile(workload, stage_data, Tile(1, _ROW_VECTORS, main.vector_bytes))
+    vectors = ceil_div(workload.group_outputs, lanes)
+    usual = _estimate_tile(workload, stage_data, main if vectors > 1 else unit.narrow_tile)
+    if vectors % main.vectors == 0 or vectors == 1 or workload.dtype.kind != "f":
+        return usual
+    # A last panel that is not full runs well below the peak, which may repay compiling a second kernel.
+    wide = _estimate_tile(workload, stage_data, unit.wide_tile)
+    return wide if wide.cycles < 0.97 * usual.cycles else usual
+
+
+def _estimate_tile(workload: Workload, stage_data: bool, tile: Tile) -> Estimate:
     unit, itemsize, encoding = vector_unit(workload.target), workload.dtype.itemsize, encoding_of(workload)
     inputs = ceil_div(workload.group_inputs, encoding.pack)  # in elements, which may be words of channels
     stage_data = stage_data or (workload.eight_bit and not is_encoded(workload, encoding))
-    lanes = unit.channel_tile.lanes(workload.dtype)
-    tile = unit.channel_tile if workload.group_outputs > lanes else unit.narrow_tile
-    if not workload.space and workload.batch == 1 and workload.out_channels >= _ROW_VECTORS * lanes:
-        tile = Tile(1, _ROW_VECTORS, tile.vector_bytes)
+    lanes = tile.lanes(workload.dtype)
     whole, rest = divmod(ceil_div(workload.group_outputs, lanes), tile.vectors)
     panels, width = workload.groups * (whole + (rest > 0)), tile.width(workload.dtype)
     weight_bytes = panels * width * inputs * workload.taps * itemsize
 
     def tile_cost(rows: float, taps: int) -> float:
-        step = whole * tile_cycles(rows, tile.vectors) + (rest and tile_cycles(tile.rows, rest))
+        step = whole * tile_cycles(rows, tile.vectors) + (rest and 1.2 * tile_cycles(tile.rows, rest))
         partial_stores = 8 * rows * (workload.group_outputs % lanes > 0)
         return workload.groups * (taps * inputs * step + partial_stores) + panels * (TILE_OVERHEAD + 2 * taps)
 
@@ -117,17 +129,21 @@ def _estimate(workload: Workload, stage_data: bool) -> Estimate:
     most_channels = min(unit.chunk_bytes / (width * itemsize), MOST_TERMS) / workload.taps
     if not stage_data and workload.data_view.block("C") and workload.taps == 1:
         # Each block is a stream of its own, and the prefetchers follow only so many.
-        most_channels = min(most_channels, 128)
+        most_channels = min(most_channels, 64)
         cycles *= 1.3 if skipped_share(workload) > 1 else 1.07
     # An item's pixels stay in L2 while every panel passes over them.
     tile_bytes = tile.rows * inputs * itemsize * min(workload.taps, math.prod(workload.strides))
     item_tiles = balanced(tiles, min(MOST_ITEM_TILES, max(16, unit.l2_bytes / 4 / tile_bytes)))
     if weight_bytes <= unit.l2_bytes // 4:
         item_tiles = min(item_tiles, max(12, int(ITEM_CYCLES * tiles / cycles)))
+    # The planes of a small image stay in L1 while single cells are written to them.
+    scatters, pixels = workload.out_view.step("C") != 1 and workload.out_channels > 1, math.prod(workload.out_size)
+    small = scatters and bool(workload.space) and pixels <= _SMALL_PLANE and workload.out_view.step("W") == 1
+    cycles += small * max(1, workload.batch) * pixels * workload.out_channels
     schedule = ChannelLanes(
         tile,
         stage_data=stage_data,
-        stage_out=workload.out_view.step("C") != 1 and workload.out_channels > 1,
+        stage_out=scatters and not small,
         pad=pad,
         chunk_channels=round_up(balanced(inputs, most_channels), 4) * encoding.pack,
         strip=item_tiles,

@@ -32,6 +32,7 @@ class Tile:
 
 class VectorUnit(NamedTuple):
     channel_tile: Tile  # rows are pixels
+    wide_tile: Tile  # the same, with fewer rows and more vectors
     narrow_tile: Tile  # the same, for at most one vector of output channels
     shuffle_tile: Tile  # the same, leaving registers for a small group's weights and shuffled inputs
     pixel_tiles: tuple[Tile, ...]  # rows are output channels; by rising number of rows
@@ -41,8 +42,10 @@ class VectorUnit(NamedTuple):
 
 def _unit(vector_bytes: int, vectors: int, pixel: list[tuple[int, int]], chunk_kb: int, l2_kb: int) -> VectorUnit:
     # Each row of pixels takes a general register, which is what limits them to 6 or 8.
-    tiles = [Tile(*shape, vector_bytes) for shape in [(6, vectors), (8, 1), (4, vectors), *pixel]]
-    return VectorUnit(tiles[0], tiles[1], tiles[2], tuple(tiles[3:]), chunk_kb << 10, l2_kb << 10)
+    tiles = [
+        Tile(*shape, vector_bytes) for shape in [(6, vectors), (4, vectors * 3 // 2), (8, 1), (4, vectors), *pixel]
+    ]
+    return VectorUnit(tiles[0], tiles[1], tiles[2], tiles[3], tuple(tiles[4:]), chunk_kb << 10, l2_kb << 10)
 
 
 # A tile needs 8 accumulators to hide the latency of two FMA units, registers for its shorter side,

@@ -20,7 +20,7 @@ MOST_CHUNK = 256
 # Cycles to transform one vector of a square, in and out, by the square's size.
 _INPUT_CYCLES, _OUTPUT_CYCLES = {2: 45, 4: 130}, {2: 40, 4: 115}
 # Transformed weights that do not stay in L2 come at about this rate: from L3, and beyond its share from memory.
-_L3_BYTES, _L3_BYTES_A_CYCLE, _MEMORY_BYTES_A_CYCLE = 12 << 20, 8, 3.5
+_L3_BYTES, _L3_BYTES_A_CYCLE, _MEMORY_BYTES_A_CYCLE = 18 << 20, 8, 4
 
 
 @dataclass(frozen=True)
@@ -96,14 +96,8 @@ def _estimate(workload: Workload, size: int, tile: Tile) -> Estimate:
 
 
 def tiles(workload: Workload) -> list[Tile]:
-    main = vector_unit(workload.target).channel_tile
-    shapes = [
-        (main.rows, main.vectors),
-        (5, main.vectors),
-        (4, main.vectors + 1 + (workload.target.registers > 16)),
-        (8, 1),
-    ]
-    return [Tile(*shape, main.vector_bytes) for shape in shapes]
+    unit = vector_unit(workload.target)
+    return [unit.channel_tile, replace(unit.channel_tile, rows=5), unit.wide_tile, unit.narrow_tile]
 
 
 @lru_cache(maxsize=256)

@@ -112,14 +112,18 @@ def int8_assembly(target):
     rows = topi.explain("conv2d", data, weight, data_layout="NHWC", target=target)
     with mock.patch.object(channel_lanes_plan, "channel_lanes", wraps=channel_lanes) as requests:
         packing = ConvPlan(rows.workload, rows.schedule).packing
-    # A kernel from the cache has no assembly to show, so the same variant is compiled again.
+    return assembly_of(channel_lanes, *requests.call_args.args), packing.dtype
+
+
+def assembly_of(family, *configuration):
+    """A kernel from the cache has no assembly to show, so the variant is compiled again."""
     with (
         mock.patch.object(FunctionFile, "load_overload", return_value=None),
         mock.patch.object(FunctionFile, "save_overload"),
     ):
-        kernel = Compiled("inspected", channel_lanes.__wrapped__(*requests.call_args.args))
+        kernel = Compiled("inspected", family.__wrapped__(*configuration))
     [assembly] = kernel.dispatcher.inspect_asm().values()
-    return assembly, packing.dtype
+    return assembly
 
 
 def run_python(code, environment, **variables):

@@ -34,3 +34,22 @@ def test_the_dot_product_instruction(clean_environment, tmp_path, name, cpu, fea
     *facts, count = run_python(SCRIPT.format(pattern=pattern), clean_environment, **variables).stdout.split()
     assert facts == [name, weights, "False"]
     assert int(count) >= 48  # at least an unrolled trip of the smallest main tile
+
+
+WINOGRAD = """
+import re, numpy as np, topi
+from tests.cases import assembly_of
+from topi.kernels.winograd import Variant, winograd
+tile = topi.explain("conv2d", np.ones((1, 64, 48, 48), "f"), np.ones((64, 64, 3, 3), "f"), padding=1).schedule.tile
+assembly = assembly_of(winograd, Variant(4, tile.rows, tile.vectors, tile.vector_bytes // 4, ""))
+# An unrolled trip of the main loop: four steps of the whole tile, with no spill between them.
+trips = [loop for loop in re.split(r"\\n\\.LBB", assembly) if "prefetch" in loop and "vfmadd" in loop]
+print(len(trips), trips[0].count("vfmadd") // (tile.rows * tile.vectors), bool(re.search(r"mm\\d+, .*\\(%rsp", trips[0])))
+print("zmm" in assembly, bool(re.search(r"[xy]mm(1[6-9]|[23]\\d)", assembly)))
+"""
+
+
+@pytest.mark.skipif(platform.machine() != "x86_64", reason="it reads x86 assembly")
+def test_avx2_is_true_avx2_and_keeps_its_tile_in_registers(clean_environment, tmp_path):
+    variables = {"NUMBA_CPU_NAME": "haswell", "NUMBA_CPU_FEATURES": AVX2, "TOPI_CACHE_DIR": str(tmp_path)}
+    assert run_python(WINOGRAD, clean_environment, **variables).stdout.split() == ["1", "4", "False", "False", "False"]

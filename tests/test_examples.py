@@ -31,7 +31,8 @@ PAGES = [
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
-def test_the_code_in_the_docs_runs(page):
+def test_the_code_in_the_docs_runs(page, monkeypatch, tmp_path):
+    monkeypatch.setenv("TOPI_RECORDS", str(tmp_path / "records.json"))
     names = {}
     for block in re.findall(r"```python\n(.*?)```", page.read_text("utf-8"), re.DOTALL):
         exec(block, names)

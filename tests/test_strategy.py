@@ -16,7 +16,12 @@ SAMPLES = [
     )
     for layout in ("NCHW", "NHWC", "NCHW8c", "HWCN")
     for dtype in ("float32", "int8")
-    for inputs, outputs, kernel, groups in [(3, 5, (3, 4), 1), (21, 19, (1, 1), 1), (21, 21, (3, 4), 21)]
+    for inputs, outputs, kernel, groups in [
+        (3, 5, (3, 4), 1),
+        (21, 19, (1, 1), 1),
+        (21, 21, (3, 4), 21),
+        (21, 19, (3, 3), 1),
+    ]
 ]
 
 
@@ -30,7 +35,7 @@ def chosen(target, layout, inputs, outputs, size, kernel, batch=1):
     data = np.empty(topi.Layout("NCHW").map_shape((batch, inputs, size, size), layout), np.float32)
     weight = np.empty((outputs, inputs, kernel, kernel), np.float32)
     return topi.prepare(
-        "conv2d", weight, data_layout=layout, kernel_layout="OIHW", padding="SAME", target=target
+        "conv2d", weight, data_layout=layout, kernel_layout="OIHW", padding="SAME", target=target, precision="high"
     ).explain(data)
 
 

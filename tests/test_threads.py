@@ -10,7 +10,8 @@ from tests.cases import assert_same, run_python
 
 SET_UP = """
 import os, threading, numpy as np, topi
-data, op = np.ones((1, 32, 40, 44), "f4"), topi.prepare("conv2d", np.ones((48, 32, 3, 3), "f4"))
+data = np.ones((1, 32, 40, 44), "f4")
+op = topi.prepare("conv2d", np.ones((48, 32, 3, 3), "f4"), precision="high")
 def right(): return bool((op(data) == 288).all())
 def workers(): return [thread.name for thread in threading.enumerate()].count("topi")
 """

@@ -107,7 +107,8 @@ class ConvPlan:
         images = workload.batch
         if stage_data or stage_out:
             padded = math.prod(window.padded().size for window in workload.windows)
-            cells = workload.in_channels * padded + workload.out_channels * math.prod(workload.out_size)
+            cells = stage_data * workload.in_channels * padded
+            cells += stage_out * workload.out_channels * math.prod(workload.out_size)
             block = math.lcm(workload.data_layout.factor_of("N"), workload.out_layout.factor_of("N"))
             images = min(images, max(1, STAGE_BYTES // (cells * workload.dtype.itemsize * block)) * block)
         self._first = _Pass(workload, schedule, images, stage_data, stage_out)

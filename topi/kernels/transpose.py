@@ -1,13 +1,13 @@
 """Copying a box whose source and target are contiguous along different loops."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from topi.core.target import Target
 from topi.kernels.boxes import Box
-from topi.kernels.patches import cover, each_patch, grid
+from topi.kernels.patches import Patch, cover, each_patch, grid
 from topi.runtime.jit import variants
 from topi.runtime.memory import Tables
 from topi.runtime.pool import Call
@@ -20,8 +20,10 @@ from topi.simd.values import Values, joined
 _SHUFFLE_BYTES = 16
 # Wider vectors would need more registers, and gain nothing once memory is the limit.
 _VECTOR_BYTES = 32
-# A patch's source and target fit in L2 together, and it writes long runs: short ones cost more than short reads.
-PATCH_BYTES, PATCH_COLUMNS = 64 << 10, 256
+# A patch's source and target fit in L1 together, so each cache line is fetched once.
+PATCH_BYTES = 16 << 10
+# Rows that are a multiple of this apart crowd into one set of the cache.
+_L1_PERIOD = 4096
 ITEM_BYTES = 32 << 10
 
 
@@ -31,6 +33,7 @@ class Block(NamedTuple):
     rows: int
     columns: int
     side: int  # of its squares; 0 if the shorter side is whole, and so one array is contiguous throughout
+    downward: bool = False  # from one step to the next, in place of rightward
 
     def __str__(self) -> str:
         return "x".join(map(str, self))
@@ -63,7 +66,7 @@ def transposed(load: Callable[[int, int, int], Values], side: int, itemsize: int
 
 
 def _move(block: Block, load: Callable[[Any, int], Values], source_pitch: Values, out: Cells, pitch: Values) -> None:
-    rows, columns, side = block
+    rows, columns, side, _ = block
     if side:
         for top in range(0, rows, side):
             for left in range(0, columns, side):
@@ -83,22 +86,27 @@ def _move(block: Block, load: Callable[[Any, int], Values], source_pitch: Values
             (out + y * pitch).store(pixels.pick(range(y, rows * columns, rows)))
 
 
+def _corners(patch: Patch, block: Block) -> Iterator[tuple[Values, Values]]:
+    if block.downward:
+        return ((top, left) for left in cover(patch.columns, block.columns) for top in cover(patch.rows, block.rows))
+    return ((top, left) for top in cover(patch.rows, block.rows) for left in cover(patch.columns, block.columns))
+
+
 @variants()
 def transpose(block: Block, source: np.dtype, target: np.dtype, shifts: bool) -> Callable[..., None]:
     def move_patches(call: Call, item: Values, scratch: Values) -> None:
         plan = read(Plan, call.plan)
         for patch in each_patch(plan.grid, item, 2):
             source_pitch, pitch = patch.column_steps[0], patch.row_steps[1]
-            for top in cover(patch.rows, block.rows):
-                for left in cover(patch.columns, block.columns):
-                    cells = Cells(call.data, source) + (patch.starts[0] + top + left * source_pitch)
+            for top, left in _corners(patch, block):
+                cells = Cells(call.data, source) + (patch.starts[0] + top + left * source_pitch)
 
-                    def load(at: Any, lanes: int, cells: Cells = cells) -> Values:
-                        values = (cells + at).load(lanes).to(target)
-                        return values + plan.addend.to(target) if shifts else values
+                def load(at: Any, lanes: int, cells: Cells = cells) -> Values:
+                    values = (cells + at).load(lanes).to(target)
+                    return values + plan.addend.to(target) if shifts else values
 
-                    out = Cells(call.out, target) + (patch.starts[1] + top * pitch + left)
-                    _move(block, load, source_pitch, out, pitch)
+                out = Cells(call.out, target) + (patch.starts[1] + top * pitch + left)
+                _move(block, load, source_pitch, out, pitch)
 
     return traced_kernel(move_patches)
 
@@ -111,17 +119,22 @@ def transpose_job(box: Box, source: np.dtype, target: np.dtype, addend: int, isa
         return None
     outer.remove(rows)
     lanes, shorter = min(_VECTOR_BYTES, isa.vector_bytes) // target.itemsize, min(rows[0], columns[0])
+    crowded_source, crowded_target = (pitch * target.itemsize % _L1_PERIOD == 0 for pitch in (columns[1], rows[2]))
     if columns[0] == rows[2] < min(8, lanes) <= lanes <= rows[0]:
         block = Block(lanes, columns[0], 0)
     elif rows[0] == columns[1] < min(8, lanes) <= lanes <= columns[0]:
         block = Block(rows[0], lanes, 0)
     elif shorter >= min(4, lanes):
         side = min(8 if shorter >= 8 else 4, lanes)
-        block = Block(min(2, rows[0] // side) * side, side, side)  # two squares use up a line of the source
+        # Two squares use up a line of the source, but crowded rows must be no more than the cache has ways.
+        squares = 1 if crowded_source or crowded_target else min(2, rows[0] // side)
+        block = Block(squares * side, side, side, crowded_source)
     else:
         return None
     cells = PATCH_BYTES // target.itemsize
-    patch_columns = min(columns[0], max(PATCH_COLUMNS, cells // rows[0] // block.columns * block.columns))
+    # A patch takes whole pixels of a channels-last source, so that it is read in order.
+    fewest = 16 if abs(columns[1]) < rows[2] and not crowded_target else 64
+    patch_columns = min(columns[0], max(fewest, block.columns, cells // rows[0] // block.columns * block.columns))
     patch = max(1, cells // patch_columns // block.rows) * block.rows, patch_columns
     tables = Tables()
     cut = grid(box.starts, [columns, rows, *outer], patch, ITEM_BYTES // target.itemsize, tables)

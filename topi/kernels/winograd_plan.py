@@ -11,8 +11,8 @@ from topi.core.workload import Workload
 from topi.kernels.problem import Planned, Problem, lay_out_scratch
 from topi.kernels.relayout import relayout
 from topi.kernels.winograd import TAPS, Image, Plan, Variant, Vector, transform_weights, winograd
-from topi.runtime.memory import Tables, aligned_empty
-from topi.runtime.threads import Job
+from topi.runtime.memory import CACHE_LINE, Tables, aligned_empty
+from topi.runtime.threads import SCRATCH_LIMIT, Job
 from topi.schedules.winograd import Winograd, plane_size
 from topi.simd.types import Address
 
@@ -57,7 +57,7 @@ def plan(problem: Problem, schedule: Winograd) -> Planned:
     groups, item_panels = ceil_div(squares, tile.rows), min(panels, schedule.item_panels)
     pitches = round_up(inputs, lanes), item_panels * tile.width(problem.dtype)
     input_plane, product_plane = (plane_size(schedule.block_groups * tile.rows, pitch) for pitch in pitches)
-    offsets, scratch = lay_out_scratch(
+    offsets, _ = lay_out_scratch(
         schedule,
         inputs_at=4 * schedule.points * input_plane,
         products_at=4 * schedule.points * product_plane,
@@ -88,5 +88,6 @@ def plan(problem: Problem, schedule: Winograd) -> Planned:
     )
     kernel = winograd(Variant(size, tile.rows, tile.vectors, lanes, activation.kind if activation else ""))
     cycles = squares * schedule.points * inputs * outputs / (2 * lanes)
-    job = Job(kernel, table, tables, table.blocks * table.panel_items, cycles, scratch)
+    # It reserves a thread's whole scratch, which then never grows from one layer or batch size to the next.
+    job = Job(kernel, table, tables, table.blocks * table.panel_items, cycles, SCRATCH_LIMIT - 2 * CACHE_LINE)
     return Planned(WinogradPacking(size, tile.vectors, lanes), [job])
