@@ -12,7 +12,7 @@ from bench.operations import OPERATIONS
 
 RESULTS = pytest.StashKey[list[report.Result]]()
 NOTES = pytest.StashKey[list[str]]()
-SUITES = [*dict.fromkeys(layer.suite for layer in [*read_layers(), *OPERATIONS]), "overhead"]
+SUITES = [*dict.fromkeys(layer.suite for layer in [*read_layers(), *OPERATIONS]), "networks", "overhead"]
 
 
 def pytest_addoption(parser):
@@ -56,6 +56,7 @@ def pytest_generate_tests(metafunc):
 def pytest_collection_modifyitems(config, items):
     unwanted = ["test_tuning.py" if config.getoption("tuned") is None else "test_layers.py"]
     unwanted += ["test_overhead.py", "test_scaling.py"] * ("overhead" not in chosen_suites(config))
+    unwanted += ["test_networks.py"] * ("networks" not in chosen_suites(config))
     items[:] = [item for item in items if item.path.name not in unwanted]
 
 

@@ -2,7 +2,6 @@
 
 import importlib.util
 import math
-import os
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
@@ -121,11 +120,8 @@ def onnx_session(
     kind: str, data: np.ndarray, constants: Any, attrs: dict[str, Any], threads: int, channels_last: bool = False
 ) -> Callable[[], Any]:
     """A session of one node. Around a `channels_last` one, ONNX Runtime cancels the transposes against its own."""
-    os.environ["ORT_DISABLE_TELEMETRY"] = "1"
-    import onnxruntime
     from onnx import helper, numpy_helper
 
-    onnxruntime.disable_telemetry_events()
     names = ["" if array is None else f"c{index}" for index, array in enumerate(constants)]
     tensors = [numpy_helper.from_array(array, name) for array, name in zip(constants, names, strict=True) if name]
     source, result = ("planar_x", "planar_y") if channels_last else ("x", "y")
@@ -141,11 +137,18 @@ def onnx_session(
     model = helper.make_model(
         helper.make_graph(nodes, "layer", [x], [y], tensors), opset_imports=[helper.make_opsetid("", 17)], ir_version=8
     )
+    return onnx_model_session(model, {"x": data}, threads)
+
+
+def onnx_model_session(model: Any, feeds: dict[str, np.ndarray], threads: int) -> Callable[[], Any]:
+    import onnxruntime
+
+    onnxruntime.disable_telemetry_events()
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = threads
     session = onnxruntime.InferenceSession(model.SerializeToString(), options, providers=["CPUExecutionProvider"])
-    feeds = {"x": data}
-    return lambda: session.run(["y"], feeds)[0]
+    names = [model.graph.output[0].name]
+    return lambda: session.run(names, feeds)[0]
 
 
 def plain_copy(layer: Layer, dtype: type) -> list[Contender]:

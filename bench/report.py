@@ -38,6 +38,15 @@ GOALS = {
         for mode in ("nhwc", "nchw")
     },
 }
+NETWORK_GOALS = {
+    "resnet18": 1.25,
+    "resnet50": 1.1,
+    "mobilenet_v2": 1.1,
+    "squeezenet": 1.1,
+    "shufflenet": 1.1,
+    "unet": 1.5,
+    "resnet50-int8": 1,
+}
 # These hold for every operation in every mode. The last two are against a plain copy.
 SUITE_GOALS = {
     "pool": 1,
@@ -89,7 +98,7 @@ class Table(NamedTuple):
     def goal(self) -> Goal | None:
         if self.mode.endswith("untuned"):
             return Goal(0.95, 0)
-        each = SUITE_GOALS.get(self.suite)
+        each = NETWORK_GOALS[self.mode] if self.suite == "networks" else SUITE_GOALS.get(self.suite)
         return Goal(each, each) if each else GOALS.get((self.suite, self.mode))
 
     @property

@@ -33,7 +33,7 @@ class BoundOperator:
         # Allocated before planning, so that an impossible size fails at once.
         result = self._allocate() if out is None else out
         if self._run is None:
-            self._run = self._plan() if result.size else lambda *_: None
+            self._run = self.planned() if result.size else lambda *_: None
         if self._needs_dense:
             for array in arrays:
                 if not (array.flags.num & DENSE == DENSE and array.dtype.isnative):
@@ -48,12 +48,15 @@ class BoundOperator:
         return result
 
     def _may_write(self, out: Array, index: int, array: Array) -> bool:
-        if not np.may_share_memory(out, array):
-            return True
-        same = self._workload.inputs[index] == self._workload.out and array.dtype == out.dtype
-        return self._in_place and same and address(array) == address(out)
+        return not np.may_share_memory(out, array) or (self.may_replace(index) and address(array) == address(out))
 
-    def _plan(self) -> TensorRun:
+    def may_replace(self, index: int) -> bool:
+        """Whether the result may be written over that input."""
+        workload = self._workload
+        return self._in_place and (workload.inputs[index], workload.dtypes[index]) == (workload.out, workload.out_dtype)
+
+    def planned(self) -> TensorRun:
+        """What runs dense arrays with no further check."""
         (row, schedule, _), workload = self._choice, self._workload
         if row.plan:
             return row.plan(workload, schedule) if schedule else row.plan(workload)

@@ -44,7 +44,8 @@ tile = topi.explain("conv2d", np.ones((1, 64, 48, 48), "f"), np.ones((64, 64, 3,
 assembly = assembly_of(winograd, Variant(4, tile.rows, tile.vectors, tile.vector_bytes // 4, ""))
 # An unrolled trip of the main loop: four steps of the whole tile, with no spill between them.
 trips = [loop for loop in re.split(r"\\n\\.LBB", assembly) if "prefetch" in loop and "vfmadd" in loop]
-print(len(trips), trips[0].count("vfmadd") // (tile.rows * tile.vectors), bool(re.search(r"mm\\d+, .*\\(%rsp", trips[0])))
+print(len(trips), trips[0].count("vfmadd") // (tile.rows * tile.vectors))
+print(bool(re.search(r"mm\\d+, .*\\(%rsp", trips[0])))
 print("zmm" in assembly, bool(re.search(r"[xy]mm(1[6-9]|[23]\\d)", assembly)))
 """
 

@@ -73,6 +73,14 @@ def test_softmax_of_extremes():
     assert_same(topi.softmax(data[1], out=data[1]), np.array([0, 0.5, 0.5]))
 
 
+@pytest.mark.parametrize("axis", [0, 1])
+def test_log_softmax_keeps_a_logarithm_near_zero(target, axis):
+    data = np.full((37, 37), -30, np.float32) + 30 * np.eye(37, dtype=np.float32)
+    np.moveaxis(data, axis, 0)[1, 0] = 0  # a tie
+    expected = [-np.log(2), *[-36 * np.exp(-30)] * 36]
+    np.testing.assert_allclose(topi.log_softmax(data, axis, target=target).diagonal(), expected, rtol=1e-5)
+
+
 def test_empty_axes_and_scalars():
     assert_same(topi.sum(np.ones((0, 3)), 0), np.zeros(3))
     assert_same(topi.sum(np.ones((3, 0)), 1), np.zeros(3))

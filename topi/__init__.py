@@ -11,14 +11,14 @@ __all__ = [
     "avg_pool2d", "avg_pool3d", "batch_matmul", "batch_norm", "bias_add", "clip", "concatenate", "conv1d",
     "conv1d_transpose", "conv2d", "conv2d_transpose", "conv3d", "conv3d_transpose", "dense", "divide", "explain",
     "get_num_threads", "global_avg_pool1d", "global_avg_pool2d", "global_avg_pool3d", "global_max_pool1d",
-    "global_max_pool2d", "global_max_pool3d", "hardswish", "infer_shape", "layout_transform", "leaky_relu",
+    "global_max_pool2d", "global_max_pool3d", "graph", "hardswish", "infer_shape", "layout_transform", "leaky_relu",
     "log_softmax", "max", "max_pool1d", "max_pool2d", "max_pool3d", "maximum", "mean", "min", "minimum", "multiply",
     "nn", "pad", "prepare", "qnn", "relu", "relu6", "resize2d", "schedules", "set_num_threads", "sigmoid", "silu",
     "softmax", "strategy", "subtract", "sum", "testing", "tune", "upsampling",
 ]  # fmt: skip
 
 # Names are imported on first use, since importing Numba takes a third of a second.
-_SUBPACKAGES = ["nn", "qnn", "schedules", "strategy", "testing"]
+_SUBPACKAGES = ["graph", "nn", "qnn", "schedules", "strategy", "testing"]
 _HOMES = [
     "core.errors",
     "core.layout",
@@ -36,7 +36,7 @@ _HOMES = [
 ]
 
 if TYPE_CHECKING:
-    from topi import nn, qnn, schedules, strategy, testing
+    from topi import graph, nn, qnn, schedules, strategy, testing
     from topi.by_name import explain, infer_shape, prepare, tune
     from topi.core.errors import LayoutError, ShapeError, TargetError
     from topi.core.layout import Layout

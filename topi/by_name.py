@@ -1,12 +1,12 @@
 """The functions that take an operator by its name."""
 
 import math
+import sys
 from collections.abc import Sequence
 from typing import Any
 
 from numpy.typing import ArrayLike
 
-import topi
 from topi.core.arrays import as_array
 from topi.core.attributes import PartialShape, flag, is_sequence, partial_shape
 from topi.core.conv_attributes import CONVOLUTIONS, conv_attributes
@@ -108,7 +108,7 @@ def infer_shape(op: str, /, *arguments: Any, **attrs: Any) -> PartialShape:
 
 
 def _request(op: str, arguments: Sequence[Any], attrs: dict[str, Any]) -> Request:
-    getattr(topi, op.partition(".")[0])  # importing it declares it
+    getattr(sys.modules["topi"], op.partition(".")[0])  # importing it declares it
     if op == "concatenate" and len(arguments) > 1 and is_sequence(arguments[1]):
         arguments = [arguments]  # given one by one, as the other operators' are
     return request_for(op, arguments, attrs)

@@ -6,9 +6,9 @@ import warnings
 from collections.abc import Sequence
 
 import topi
-from topi.cli import tune
+from topi.cli import run, tune
 
-_COMMANDS = {"tune": tune}
+_COMMANDS = {"run": run, "tune": tune}
 _INTERRUPTED = 130
 
 

@@ -17,6 +17,8 @@ class Family(NamedTuple):
     table: str
     geometry: Callable[..., Geometry]  # (op, shapes, **attrs)
     result_type: Callable[[tuple[np.dtype, ...], Any], np.dtype]  # (the inputs' types, the geometry's details)
+    # How it follows a graph's change of layout: "by_axis" through `layout=`, "broadcast", "concatenate", or not.
+    layout_rule: str = "by_axis"
 
     @property
     def computes(self) -> bool:
@@ -30,12 +32,12 @@ def _pools(*kinds: str) -> list[str]:
 
 _WHOLE_POOLS = _pools("global_max", "global_avg", "adaptive_max", "adaptive_avg")
 _MEMBERS: list[tuple[Sequence[str], Family]] = [
-    (elementwise.BINARY, Family("elementwise", elementwise.binary, elementwise.binary_type)),
+    (elementwise.BINARY, Family("elementwise", elementwise.binary, elementwise.binary_type, "broadcast")),
     (["bias_add"], Family("elementwise", elementwise.bias_add, elementwise.binary_type)),
     (elementwise.ACTIVATIONS, Family("elementwise", elementwise.activation, elementwise.activation_type)),
     (["batch_norm"], Family("batch_norm", elementwise.batch_norm, elementwise.data_float_type)),
     (["qnn.quantize", "qnn.dequantize", "qnn.requantize"], Family("rescale", qnn.convert, qnn.convert_type)),
-    (["qnn.add"], Family("rescale", qnn.add, qnn.add_type)),
+    (["qnn.add"], Family("rescale", qnn.add, qnn.add_type, "broadcast")),
     (
         [*_pools("max", "avg"), "qnn.max_pool2d", "qnn.avg_pool2d"],
         Family("resample", pool.sliding, pool.resampled_type),
@@ -45,10 +47,10 @@ _MEMBERS: list[tuple[Sequence[str], Family]] = [
     (["upsampling"], Family("resample", resize.upsampling, pool.resampled_type)),
     (["sum", "mean", "max", "min"], Family("reduction", reduction.reduction, reduction.reduced_type)),
     (["softmax", "log_softmax"], Family("reduction", reduction.softmax, elementwise.data_float_type)),
-    (["layout_transform"], Family("copy", copies.layout_transform, copies.copied_type)),
+    (["layout_transform"], Family("copy", copies.layout_transform, copies.copied_type, "")),
     (["pad"], Family("copy", copies.pad, copies.copied_type)),
-    (["concatenate"], Family("copy", copies.concatenate, copies.copied_type)),
-    (["batch_matmul"], Family("matmul", matmul.batch_matmul, matmul.product_type)),
+    (["concatenate"], Family("copy", copies.concatenate, copies.copied_type, "concatenate")),
+    (["batch_matmul"], Family("matmul", matmul.batch_matmul, matmul.product_type, "")),
 ]
 FAMILIES = {op: family for ops, family in _MEMBERS for op in ops}
 

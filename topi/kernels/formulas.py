@@ -90,6 +90,11 @@ def log(x: Values) -> Values:
     return multiply_add(power.to(INT32).to(x.dtype), math.log(2), series * z) + x * 0
 
 
+def log1p(x: Values) -> Values:
+    near = x + 1
+    return log(near) + (x - (near - 1)) / near
+
+
 def sigmoid(x: Values) -> Values:
     decay = exp_nonpositive(-abs(x))  # which cannot overflow
     return where(x < 0, decay, 1) / (decay + 1)

@@ -17,9 +17,9 @@ from topi.kernels.patches import Patch, cover, each_patch, trip_offsets, update
 from topi.runtime.jit import variants
 from topi.runtime.pool import Call
 from topi.runtime.threads import traced_kernel
-from topi.simd.trace import Cells, Variable, read, steps
+from topi.simd.trace import Cells, Variable, read, steps, when
 from topi.simd.types import Address
-from topi.simd.values import FLOAT64, INT32, Values, constant, larger, where
+from topi.simd.values import BOOL, FLOAT64, INT32, Values, any_lane, constant, larger, where
 
 
 class Part(NamedTuple):
@@ -45,6 +45,8 @@ class Plan(NamedTuple):
     steps: Address
 
 
+# A sum of exponentials this close to 1 keeps few digits of its logarithm, so it is formed again without the 1.
+_FEW_DIGITS = 2e-3
 # From an offset in the data, and the slot of its result in the patch, to a vector.
 Term = Callable[[Values, Values], Values]
 
@@ -177,9 +179,26 @@ def _softmax_patch(how: Combining, walk: _Across, data: Cells, out: Cells, scrat
 
     walk.fold(larger, formulas.maximum, load, how.working, peaks)  # a NaN need not win here, since it spoils the sum
     walk.fold(formulas.add, formulas.add, exponential, how.working, totals)
+    dominated = Variable(constant(False, BOOL))
     for slot, _ in walk.slots():
         total = (totals + slot).load(walk.slot_lanes).to(how.working)
         (factors + slot).store(formulas.log(total) if how.method == "log_softmax" else 1 / total)
+        dominated.set(dominated.get() | any_lane(total < 1 + _FEW_DIGITS))
+    if how.method == "log_softmax":
+        with when(dominated.get()):
+            walk.fold(
+                formulas.add,
+                formulas.add,
+                lambda *at: where(centred(*at) == 0, 0, exponential(*at)),
+                how.working,
+                totals,
+            )
+            for slot, _ in walk.slots():
+                rest, factor = (
+                    (totals + slot).load(walk.slot_lanes).to(how.working),
+                    (factors + slot).load(walk.slot_lanes),
+                )
+                (factors + slot).store(where(factor < _FEW_DIGITS, formulas.log1p(rest), factor))
     walk.write(result, out)
 
 

@@ -78,6 +78,15 @@ class Bound:
             np.copyto(out, apart)
         return result
 
+    def runner(self, residual_dtype: np.dtype | None) -> Callable[[Array, Any, Array], Any]:
+        """`run` for dense arrays of the right shapes that do not overlap. The weight is packed now."""
+        self._planned = run, weight, bias = self._binder.make(*self._weights)
+        if self._checks_values or (
+            residual_dtype is not None and (self._guard or residual_dtype != self._workload.dtype)
+        ):
+            return self.run
+        return lambda data, residual, out: run(data, weight, bias, residual, out)
+
     def _check(self, data: Array, residual: Any, out: Any) -> Array | None:
         workload = self._workload
         if out is not None:

@@ -25,6 +25,7 @@ def resize2d(
 ) -> Request:
     """Resamples H and W to `size`, or to floor(extent * scales), as ONNX's Resize does without antialiasing.
 
+    With both, `scales` places the outputs and `size` counts them.
     `method` is "linear" or "nearest_neighbor". By default the latter takes the input cell that holds
     the output's position.
 

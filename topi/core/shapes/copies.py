@@ -45,7 +45,7 @@ def layout_transform(
     return Geometry((data,), Tensor.of(target, data.extents), Copying(((),), _single("fill", fill)))
 
 
-def _pad_widths(data: Tensor, value: Any) -> dict[str, attributes.Shape]:
+def pad_widths(data: Tensor, value: Any) -> dict[str, attributes.Shape]:
     axes = data.layout.primal_axes
     if isinstance(value, dict):
         given = {data.axis(axis, "an axis of pad_width"): ends for axis, ends in value.items()}
@@ -65,7 +65,7 @@ def pad(
     op: str, shapes: Shapes, *, pad_width: Any, pad_value: Any, pad_mode: Any, layout: Any = None, sizes: Any = None
 ) -> Geometry:
     data = read_tensor("data", shapes[0], layout, sizes)
-    widths, mode = _pad_widths(data, pad_width), attributes.choice("pad_mode", pad_mode, PAD_MODES)
+    widths, mode = pad_widths(data, pad_width), attributes.choice("pad_mode", pad_mode, PAD_MODES)
     for axis, extent in data.extents.items():
         if mode != "constant" and extent == 0 < sum(widths[axis]):
             raise ShapeError(f"axis {data.label(axis)} of data {shapes[0]} is empty, so only a constant can pad it")

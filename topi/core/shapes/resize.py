@@ -44,7 +44,7 @@ def _line(mode: str, size: int, out_size: int, scale: Fraction) -> tuple[Fractio
     if out_size == 1 and mode in ("align_corners", "pytorch_half_pixel"):
         return zero, zero
     if mode == "align_corners":
-        return (size - 1) / (size * scale - 1), zero
+        return Fraction(size - 1, out_size - 1), zero
     intercepts = {"asymmetric": zero, "tf_half_pixel_for_nn": half / scale}
     centring = (size - out_size / scale) / 2 if mode == "half_pixel_symmetric" else 0
     return 1 / scale, intercepts.get(mode, half / scale - half + centring)
@@ -79,13 +79,13 @@ def resize(
     sizes: Any = None,
 ) -> Geometry:
     data = read_image(shapes[0], "HW", layout, sizes)
-    if (size is None) == (scales is None):
+    if size is None and scales is None:
         raise ValueError("give either size or scales")
-    if scales is None:
-        size, scales = attributes.per_axis("size", size, 2, 1), (None, None)
-    else:
-        scales = [_scale("scales", each) for each in attributes.each_axis("scales", scales, 2)]
+    scales = [None] * 2 if scales is None else [_scale("scales", x) for x in attributes.each_axis("scales", scales, 2)]
+    if size is None:
         size = [data.extents[a] and math.floor(data.extents[a] * s) for a, s in zip("HW", scales, strict=True)]
+    else:
+        size = attributes.per_axis("size", size, 2, 1)
     return _resized(data, size, scales, method, coordinate_transformation_mode, rounding_method)
 
 

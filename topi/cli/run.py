@@ -1,0 +1,95 @@
+"""Run an ONNX model on .npy inputs, save its outputs, and show where the time goes."""
+
+import argparse
+import dataclasses
+import json
+import re
+from pathlib import Path
+from typing import Any
+
+import topi
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("model", type=Path, metavar="MODEL.onnx")
+    add("inputs", nargs="*", metavar="[NAME=]FILE.npy", help="without names, in the order of the model's inputs")
+    add("-i", "--input", action="append", default=[], metavar="[NAME=]FILE.npy", help="the same, as an option")
+    add("-o", "--output", type=Path, metavar="PATH", help="a .npy file for one output, or a folder for NAME.npy files")
+    add("--force", action="store_true", help="replace outputs that exist")
+    add("--profile", action="store_true", help="print each node's time")
+    add("--opt-level", type=int, default=3, choices=range(4), help="default: 3")
+    add("--layout", help="for the convolutions, such as NCHW16c; default: the fastest")
+    add("--threads", type=int, help="default: TOPI_NUM_THREADS, or every usable CPU")
+    add("--json", action="store_true", help="print the outputs' description, and the profile, as JSON")
+
+
+def _array(path: Path) -> Any:
+    import numpy as np
+
+    with path.open("rb") as file:
+        try:
+            return np.lib.format.read_array(file)
+        except (ValueError, EOFError) as error:
+            raise ValueError(f"{path} is truncated, or is not a .npy file of numbers: {error}") from None
+
+
+def _inputs(given: list[str], names: list[str]) -> dict[str, Any]:
+    pairs = [("", text) if Path(text).exists() or "=" not in text else text.split("=", 1) for text in given]
+    unnamed = [name for name in names if name not in [name for name, _ in pairs]]
+    arrays = {}
+    for name, path in pairs:
+        if name in arrays or not (name or unnamed):
+            raise ValueError(f"{path} is one input too many; the model's are {', '.join(map(repr, names)) or 'none'}")
+        arrays[name or unnamed.pop(0)] = _array(Path(path))
+    return arrays
+
+
+def _paths(output: Path | None, names: list[str], force: bool) -> dict[str, Path]:
+    if output is None:
+        return {}
+    if output.suffix == ".npy" and len(names) > 1:
+        raise ValueError(f"the model has {len(names)} outputs, so --output must be a folder")
+    paths = [output if output.suffix == ".npy" else output / (re.sub(r"[^\w.-]", "_", name) + ".npy") for name in names]
+    if len({str(path).lower() for path in paths}) < len(paths):
+        paths = [path.with_name(f"{index}_{path.name}") for index, path in enumerate(paths)]
+    if (existing := [path for path in paths if path.exists()]) and not force:
+        raise ValueError(f"{existing[0]} exists; choose another --output, or pass --force")
+    return dict(zip(names, paths, strict=True))
+
+
+def run(arguments: argparse.Namespace) -> None:
+    import numpy as np
+
+    from topi.graph.expr import type_text
+    from topi.graph.onnx import read_named
+
+    if arguments.threads is not None:
+        topi.set_num_threads(arguments.threads)
+    names, outputs = read_named(arguments.model, None, None)
+    paths = _paths(arguments.output, list(outputs), arguments.force)
+    inputs = _inputs(arguments.inputs + arguments.input, names)
+    model = topi.graph.build(list(outputs.values()), arguments.opt_level, arguments.layout)
+    inputs = {name: array for name, array in inputs.items() if name in model.inputs or name not in names}
+    found = model.run(inputs)
+    results = dict(zip(outputs, found if len(outputs) > 1 else [found], strict=True))
+    for name, path in paths.items():
+        path.parent.mkdir(parents=True, exist_ok=True)
+        np.save(path, results[name])
+    profile = model.profile(inputs) if arguments.profile else None
+    if arguments.json:
+        described = {
+            name: {"shape": x.shape, "dtype": x.dtype.name, "path": str(paths[name]) if paths else None}
+            for name, x in results.items()
+        }
+        print(
+            json.dumps({"outputs": described, "profile": profile and list(map(dataclasses.asdict, profile))}, indent=2)
+        )
+        return
+    if profile:
+        print(profile)
+    for name, array in results.items():
+        print(
+            f"{name}: {type_text(array.shape, array.dtype)}",
+            f"saved in {paths[name]}" if paths else "(save it with --output)",
+        )
