@@ -129,7 +129,7 @@ def _bundled(name):
 
 
 def quantized(model, pictures):
-    """ONNX Runtime's own static quantisation, as quantise/dequantise pairs. Weights have seven bits, so it cannot saturate."""
+    """ONNX Runtime's static quantisation, as quantise/dequantise pairs. With 7-bit weights it cannot saturate."""
     from onnxruntime import quantization
     from onnxruntime.quantization.shape_inference import quant_pre_process
 

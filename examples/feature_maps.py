@@ -10,37 +10,12 @@ import sys
 from pathlib import Path
 
 import numpy as np
+from pictures import READING_ERRORS, Image, normalised, open_picture, read_weights
 
 import topi
 
-try:
-    from huggingface_hub import hf_hub_download
-    from PIL import Image, ImageOps
-    from safetensors import SafetensorError, safe_open
-    from skimage.data import astronaut
-except ImportError as error:
-    sys.exit(f'{error}; install what the example needs with: pip install ".[examples]"')
-
-MODEL = "timm/resnet18.a1_in1k"
-# ImageNet's channel statistics, which the model was trained with.
-MEAN, STD = np.float32([0.485, 0.456, 0.406]), np.float32([0.229, 0.224, 0.225])
 LONGEST_SIDE = 448
 GRID = 8
-
-
-def read_picture(path: Path | None) -> np.ndarray:
-    """(1, height, width, 3), normalised."""
-    picture = Image.fromarray(astronaut()) if path is None else ImageOps.exif_transpose(Image.open(path))
-    if picture.mode.startswith("I;16"):  # converting 16-bit grey straight to RGB would clip it to white
-        picture = Image.fromarray((np.asarray(picture) >> 8).astype(np.uint8))
-    picture = picture.convert("RGB")
-    picture.thumbnail((LONGEST_SIDE, LONGEST_SIDE))
-    return (np.asarray(picture, np.float32)[np.newaxis] / 255 - MEAN) / STD
-
-
-def read_weight(path: Path | None) -> np.ndarray:
-    with safe_open(path or hf_hub_download(MODEL, "model.safetensors"), "numpy") as tensors:
-        return tensors.get_tensor("conv1.weight")
 
 
 def contact_sheet(maps: np.ndarray) -> Image.Image:
@@ -62,12 +37,14 @@ def main() -> None:
     if args.output.exists() and not args.force:
         parser.error(f"{args.output} exists; choose another with --output, or pass --force")
     try:
-        picture, weight = read_picture(args.picture), read_weight(args.weights)
+        photograph = open_picture(args.picture, "astronaut")
+        photograph.thumbnail((LONGEST_SIDE, LONGEST_SIDE))
+        picture, weight = normalised(photograph), read_weights(args.weights)["conv1.weight"]
         attrs = {"strides": 2, "padding": 3, "data_layout": "NHWC", "kernel_layout": "OIHW", "out_layout": "NCHW"}
         conv1 = topi.prepare("conv2d", weight, **attrs)
         maps = conv1(picture)[0]
         contact_sheet(maps).save(args.output, "PNG")
-    except (OSError, SafetensorError, Image.DecompressionBombError) as error:
+    except READING_ERRORS as error:
         sys.exit(f"{parser.prog}: {error}")
     print(f"{conv1.explain(picture).chosen.name} made {maps.shape} feature maps; saved {args.output}")
 

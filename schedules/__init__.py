@@ -1,12 +1,14 @@
 """Tiles and blocking as plain data, and the cost model that chooses them."""
 
 from topi.schedules.conv import ChannelLanes, GroupLanes, PixelLanes, Schedule, SlidingRows
+from topi.schedules.depthwise import DepthwiseRuns
 from topi.schedules.matrices import MatrixDots, MatrixPanels
 from topi.schedules.tiles import Tile
 from topi.schedules.winograd import Winograd
 
 __all__ = [
     "ChannelLanes",
+    "DepthwiseRuns",
     "GroupLanes",
     "MatrixDots",
     "MatrixPanels",

@@ -149,6 +149,7 @@ def _estimate_tile(workload: Workload, stage_data: bool, tile: Tile) -> Estimate
         strip=item_tiles,
         item_tiles=item_tiles,
         item_panels=balanced(panels, ITEM_CYCLES * panels * tiles / (cycles * item_tiles)),
-        panels_outermost=data_bytes(workload) < min(weight_bytes, unit.l2_bytes // 2),
+        panels_outermost=data_bytes(workload)
+        < min(weight_bytes - math.prod(workload.out_shape) * itemsize, unit.l2_bytes // 2),
     )
     return Estimate(schedule, cycles + staging_cycles(workload, schedule) + packing_cycles(workload, weight_bytes))

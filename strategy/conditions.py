@@ -7,6 +7,8 @@ from typing import Any
 from topi.core.layout import Layout
 from topi.core.workload import Workload
 from topi.schedules import GroupLanes, PixelLanes, SlidingRows, bands, choice, matrices, small_groups, winograd
+from topi.schedules.depthwise import DepthwiseRuns
+from topi.schedules.depthwise import estimate as depthwise_runs
 
 
 @dataclass(frozen=True)
@@ -54,6 +56,11 @@ def _wins(kind: type) -> Condition:
 
 
 pixel_lanes_win, group_lanes_win, sliding_wins = map(_wins, (PixelLanes, GroupLanes, SlidingRows))
+runs_win = _wins(DepthwiseRuns)
+unrolls = Condition(
+    "it is not a float NHWC layer of multiplier 1 with a small window, or its rows or channels are too few",
+    lambda w: bool(depthwise_runs(w)),
+)
 three_by_three = Condition(
     "it is not a float32 3x3 layer of one group, with stride and dilation 1 and a vector or more of input channels",
     lambda w: not winograd.objection(w),

@@ -11,7 +11,7 @@ from topi.core.errors import Checking, TargetError
 from topi.core.families import FAMILIES, check_operator
 from topi.core.shapes.elementwise import ACTIVATIONS
 from topi.core.target import Target
-from topi.strategy.conditions import Condition, three_by_three, wide
+from topi.strategy.conditions import Condition, three_by_three, unrolls, wide
 from topi.strategy.tables import CONVOLUTION, DENSE, Implementation
 from topi.strategy.tensor_tables import TABLES
 
@@ -117,5 +117,5 @@ def _built_in(op: str, key: str) -> list[Implementation]:
         "NCHWc": f"NC{space}c",
     }
     rows = [row for row in (CONVOLUTION if space else DENSE).get(key, []) if not (quantized and wide in row.needs)]
-    rows = [row for row in rows if op == "conv2d" or three_by_three not in row.needs]
+    rows = [row for row in rows if op == "conv2d" or not {three_by_three, unrolls} & {*row.needs}]
     return [dataclasses.replace(row, name=row.name.format(**words)) for row in rows]

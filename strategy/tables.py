@@ -24,6 +24,7 @@ from topi.strategy.conditions import (
     contiguous_sums,
     default_precision,
     depthwise,
+    depthwise_runs,
     dots_win,
     eight_bit,
     few_outputs,
@@ -34,11 +35,13 @@ from topi.strategy.conditions import (
     pixel_lanes_win,
     planar,
     pointwise,
+    runs_win,
     slides,
     sliding_wins,
     stem,
     three_by_three,
     unpacked,
+    unrolls,
     wide,
     winograd_wins,
 )
@@ -95,6 +98,7 @@ WINOGRAD = [
 
 GENERIC = [
     *WINOGRAD,
+    Implementation("depthwise_{op}_{nhwc}_unrolled.generic", 29, [depthwise, unrolls], depthwise_runs, [runs_win]),
     Implementation("depthwise_{op}_{nchw}.generic", 28, [depthwise, planar, slides], sliding_rows, [sliding_wins]),
     Implementation(
         "depthwise_{op}_{nhwc}.generic", 28, [depthwise, channels_last, fills_lanes], group_lanes, [group_lanes_win]

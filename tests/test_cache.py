@@ -12,7 +12,7 @@ import numpy as np, topi
 from numba.core import event
 def convolve(size, channels):
     data, weight = np.ones((1, size, size + 1, channels), "f4"), np.ones((3, 3, channels, 64), "f4")
-    return topi.conv2d(data, weight, data_layout="NHWC", activation="relu").max()
+    return topi.conv2d(data, weight, data_layout="NHWC", activation="relu", precision="high").max()
 with event.install_recorder("numba:compile") as compiled:
     result = convolve(5, 6)
 print(result, "compiled" if compiled.buffer else "cached")

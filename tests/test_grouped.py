@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 from hypothesis import given
+from hypothesis import strategies as st
 
 import topi
 from tests.cases import Case, assert_same, integers
@@ -140,3 +141,19 @@ def test_direct_calls():
 def test_groups_that_do_not_fit(weight, groups, message):
     with pytest.raises(topi.ShapeError, match=f"^conv2d: .*{message}"):
         topi.conv2d(np.ones((1, 6, 4, 5)), np.ones(weight), groups=groups)
+
+
+@examples(45)
+@given(
+    st.tuples(st.integers(1, 2), st.integers(16, 45)),
+    st.tuples(st.integers(7, 12), st.integers(15, 30)),
+    st.tuples(st.integers(1, 5), st.integers(1, 5)),
+    st.tuples(st.integers(1, 3), st.integers(1, 2)),
+    st.tuples(*[st.integers(0, 7)] * 4),
+    st.booleans(),
+)
+def test_the_unrolled_depthwise_kernel(target, counts, size, kernel, strides, padding, residual):
+    (batch, channels), dilation = counts, (1 + (kernel[0] < 4), 1)
+    attrs = {"data_layout": "NHWC", "groups": channels, "strides": strides, "padding": padding, "dilation": dilation}
+    case = Case(batch, channels, channels, size, kernel, residual=residual, attrs=attrs | {"activation": "relu6"})
+    assert "depthwise_conv2d_nhwc_unrolled.generic" in case.check(target=target)

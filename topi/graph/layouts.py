@@ -18,7 +18,6 @@ from topi.core.shapes.copies import pad_widths
 from topi.graph import shaping
 from topi.graph.expr import Expr, rewritten
 from topi.graph.nodes import attributes_of, geometry_of, make, remade
-from topi.schedules.choice import STEM_CHANNELS
 
 _USUAL_NAMES = {2: "NC", 3: "NCW", 4: "NCHW", 5: "NCDHW"}
 
@@ -78,8 +77,8 @@ def _groups(before: tuple, after: tuple) -> list[tuple[range, range]] | None:
 
 
 class _Alteration:
-    def __init__(self, wanted: Callable[[str], Layout | None], reads_pictures: bool) -> None:
-        self._wanted, self._reads_pictures = wanted, reads_pictures
+    def __init__(self, wanted: Callable[[str], Layout | None]) -> None:
+        self._wanted = wanted
         self._transforms: dict[tuple, Expr] = {}
 
     def moved(self, held: Held, names: str, layout: Layout) -> Expr:
@@ -131,16 +130,13 @@ class _Alteration:
             return None
         if not (_can_hold(layout, names, data.shape) and _can_hold(layout, out_names, node.shape)):
             return None
-        channels = data.shape[names.index("C")]
-        as_it_lies = self._reads_pictures and not data.layout and (channels or math.inf) <= STEM_CHANNELS
-        reads = attrs.data_layout if as_it_lies else layout
-        moves = {"data": (names, reads), "residual": (out_names, layout)}
+        moves = {"data": (names, layout), "residual": (out_names, layout)}
         new = {
             name: self.moved(held, *moves[name]) if name in moves else self.restored(held)
             for name, held in operands.items()
         }
-        sizes = dict(attrs.sizes) | _sizes(reads, names, data.shape)
-        layouts = {"data_layout": reads, "kernel_layout": attrs.kernel_layout, "out_layout": layout}
+        sizes = dict(attrs.sizes) | _sizes(layout, names, data.shape)
+        layouts = {"data_layout": layout, "kernel_layout": attrs.kernel_layout, "out_layout": layout}
         return _held(remade(node, new, **layouts, sizes=sizes), node, out_names, layout)
 
     def _lined_up(self, held: Held, leader: Held, shape: tuple) -> tuple[Expr, Layout | None, dict[str, int]]:
@@ -250,10 +246,7 @@ def _transposed(node: Expr, data: Held) -> Held:
     return _held(data.expr, node, "".join(names[at] for at in order), data.layout_as(names))
 
 
-def alter_layouts(outputs: Sequence[Expr], wanted: Callable[[str], Layout | None], reads_pictures: bool) -> list[Expr]:
-    """`wanted(space)` is the layout for convolutions over these axes, or None to leave them.
-
-    With `reads_pictures`, a convolution of very few channels reads its data as the user gave it.
-    """
-    alteration = _Alteration(wanted, reads_pictures)
+def alter_layouts(outputs: Sequence[Expr], wanted: Callable[[str], Layout | None]) -> list[Expr]:
+    """`wanted(space)` is the layout for convolutions over these axes, or None to leave them."""
+    alteration = _Alteration(wanted)
     return [alteration.restored(held) for held in rewritten(outputs, alteration.rule)]

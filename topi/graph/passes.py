@@ -77,11 +77,11 @@ def optimised(outputs: Sequence[Expr], level: int, layout: Layout | None, target
         outputs = fuse(outputs)
     if layout:
         forced = {"".join(sorted(layout.primal_axes)): layout}
-        return fold_constants(alter_layouts(outputs, lambda space: forced.get("".join(sorted("NC" + space))), False))
+        return fold_constants(alter_layouts(outputs, lambda space: forced.get("".join(sorted("NC" + space)))))
     if level < 3:
         return list(outputs)
     options = [
-        fold_constants(alter_layouts(outputs, wanted, True))
+        fold_constants(alter_layouts(outputs, wanted))
         for wanted in (lambda space: Layout(f"N{space}C") if space else None, lambda _: None)
     ]
     return min(options, key=lambda option: _cycles(option, target))

@@ -12,6 +12,7 @@ from topi.core.view import View
 from topi.core.workload import Workload
 from topi.kernels import (
     channel_lanes_plan,
+    depthwise_runs,
     group_lanes_plan,
     matmul_plan,
     pixel_lanes_plan,
@@ -23,6 +24,7 @@ from topi.kernels.problem import Planned, Problem
 from topi.kernels.relayout import Margin
 from topi.kernels.staging import STAGE_BYTES, DataStage, OutStage
 from topi.schedules.conv import ChannelLanes, GroupLanes, PixelLanes, Schedule, SlidingRows
+from topi.schedules.depthwise import DepthwiseRuns
 from topi.schedules.matrices import MatrixDots, MatrixPanels
 from topi.schedules.winograd import Winograd
 
@@ -45,6 +47,7 @@ FAMILIES: dict[type, _Family] = {
     Winograd: _Family(
         winograd_plan.plan, "N{}C", lambda w, s: s.addresses(w.data_view, w), lambda w, s: s.addresses(w.out_view, w)
     ),
+    DepthwiseRuns: _Family(depthwise_runs.plan, "N{}C", lambda *_: True),
     MatrixPanels: _Family(matmul_plan.dense_plan, "NC", lambda *_: True),
     MatrixDots: _Family(matmul_plan.dense_plan, "NC", lambda *_: True),
 }
