@@ -85,6 +85,17 @@ def test_quantise_and_dequantise_pairs_become_int8_operators():
         assert_same(out, expected)  # the scales are powers of two, so nothing rounds differently
 
 
+def test_a_dead_channel_whose_bias_is_at_the_end_of_int32():
+    tensors = {"w": full_range((2, 3, 3, 3), "int8"), "ws": np.float32([2**-26, 2**-10]), "b": np.int32([-(2**31), 5])}
+    tensors |= {"one": np.float32(1), "z": np.uint8(100), "wz": np.int8(0)}
+    proto = model_of(
+        "(uint8[1, 3, 5, 7] x) => (uint8[] y)", "y = QLinearConv(x, one, z, w, ws, wz, one, z, b)", **tensors
+    )
+    data = full_range((1, 3, 5, 7), "uint8")
+    reals = topi.testing.conv(data - 100.0, tensors["w"], tensors["b"]) * tensors["ws"].reshape(2, 1, 1)
+    assert_same(graph.build(graph.from_onnx(proto))(x=data), np.clip(np.rint(reals) + 100, 0, 255))
+
+
 @pytest.mark.parametrize(
     ("body", "options", "message"),
     [

@@ -98,6 +98,25 @@ def _integer_bias(bias: Expr, scale: Any) -> Expr | None:
     return const(steps, np.int32) if (np.abs(steps) < 2**30).all() else None
 
 
+def _within_int32(conv: Expr) -> Expr:
+    """Quantisers give a dead channel a tiny scale, and a bias at the end of int32, where a sum could wrap.
+
+    Halving its integers and doubling its scale moves its results by far less than a step.
+    """
+    attrs, weight, bias = attributes_of(conv), conv.operands["weight"], conv.operands.get("bias")
+    if not bias or {weight.op, bias.op} != {"const"} or (attrs.transposed and attrs.groups > 1):
+        return conv
+    sums = bias.attrs["value"].astype(np.int64)
+    divisors = np.where(np.abs(sums) > 2**30, 2, 1)
+    if divisors.max() == 1:
+        return conv
+    along = [-1 if axis == "O" else 1 for axis in attrs.kernel_layout.primal_axes]
+    zero_points = np.reshape(conv.attrs["kernel_zero_point"], along).astype(np.int64)
+    filters = np.rint((weight.attrs["value"] - zero_points) / divisors.reshape(along)) + zero_points
+    halved = {"weight": const(filters, weight.dtype), "bias": const(sums // divisors, np.int32)}
+    return remade(conv, {**conv.operands, **halved}, kernel_scale=np.float32(conv.attrs["kernel_scale"]) * divisors)
+
+
 def _convolution(conv: Expr, result: dict[str, Any]) -> Expr | None:
     data, weight, attrs = (
         _stored(conv.operands["data"]),
@@ -117,7 +136,9 @@ def _convolution(conv: Expr, result: dict[str, Any]) -> Expr | None:
         "kernel_scale": weight.scale,
         "kernel_zero_point": weight.zero_point,
     }
-    return make(f"qnn.{conv.op}", operands, {**conv.attrs, **sides, **result}) if all(operands.values()) else None
+    if not all(operands.values()):
+        return None
+    return _within_int32(make(f"qnn.{conv.op}", operands, {**conv.attrs, **sides, **result}))
 
 
 def _in_integers(value: Expr, scale: Any, zero_point: Any, dtype: np.dtype) -> Expr | None:
@@ -155,7 +176,7 @@ def _in_integers(value: Expr, scale: Any, zero_point: Any, dtype: np.dtype) -> E
 def _quantized_conv(node: Node, data: Expr, weight: Expr, bias: Expr | None, **attrs: Any) -> Expr:
     attrs |= window(node) | {"groups": node.attr("group", 1)}
     if spatial_rank(data) == 2:
-        return qnn.conv2d(data, weight, bias, **attrs)
+        return _within_int32(qnn.conv2d(data, weight, bias, **attrs))
     if spatial_rank(data) == 3:
         raise unsupported("a quantised 3-d convolution")
     for name in ("strides", "dilation"):
