@@ -38,6 +38,8 @@ def _speed_ups(results: list[Result]) -> plt.Figure:
     axes.plot(list(direct.values()), list(direct), "k|", markersize=7, label="without Winograd")
     axes.axvline(1, color="black", linewidth=0.8)
     axes.set(xlabel="speed-up over the fastest peer", ymargin=0.01)
+    axes.set_xscale("log", base=2)
+    axes.xaxis.set_major_formatter("{x:g}x")
     axes.legend(loc="lower right")
     return figure
 
@@ -61,7 +63,7 @@ def _roofline(results: list[Result]) -> plt.Figure:
     )
     axes.plot(intensity, peers, "x", color=PEER, label="fastest peer")
     axes.plot(intensity[~winograd], ours[~winograd], "o", color=OURS, markersize=4, label="topi, direct")
-    axes.plot(intensity[winograd], ours[winograd], "^", color=OURS, label="topi, Winograd, which does fewer")
+    axes.plot(intensity[winograd], ours[winograd], "^", color=OURS, label="topi, Winograd")
     axes.set(xscale="log", yscale="log", xlabel="operations a byte of data, weights and result")
     axes.set_ylabel("GFLOP/s, counting a direct convolution's operations")
     axes.legend(loc="upper left")

@@ -119,7 +119,7 @@ def _pools() -> Iterator[Operation]:
 
 
 def _resizes() -> Iterator[Operation]:
-    for shape, size in [((1, 256, 20, 20), (40, 40)), ((1, 64, 64, 64), (128, 128)), ((1, 3, 560, 728), (224, 224))]:
+    for shape, size in [((1, 256, 20, 20), (40, 40)), ((1, 64, 64, 64), (128, 128)), ((1, 3, 448, 896), (224, 224))]:
         for method, torch_mode, mode in [("nearest", "nearest", "asymmetric"), ("linear", "bilinear", "half_pixel")]:
             attrs = {"coordinate_transformation_mode": mode}
             yield from _in_layouts(

@@ -156,4 +156,6 @@ def test_the_unrolled_depthwise_kernel(target, counts, size, kernel, strides, pa
     (batch, channels), dilation = counts, (1 + (kernel[0] < 4), 1)
     attrs = {"data_layout": "NHWC", "groups": channels, "strides": strides, "padding": padding, "dilation": dilation}
     case = Case(batch, channels, channels, size, kernel, residual=residual, attrs=attrs | {"activation": "relu6"})
-    assert "depthwise_conv2d_nhwc_unrolled.generic" in case.check(target=target)
+    operands, attrs = case.arguments()
+    out = topi.conv2d(*operands, **attrs, target=target, implementation="depthwise_conv2d_nhwc_unrolled.generic")
+    np.testing.assert_array_equal(out, case.expected())

@@ -103,3 +103,22 @@ def test_a_registered_implementation():
         assert_same(topi.add(data, data), 2 * data + 100)
         assert_same(topi.add(data, data, activation="relu"), np.maximum(2 * data, 0))
     assert_same(topi.add(data, data), 2 * data)
+
+
+@pytest.mark.parametrize("other", ["x86-avx512", "arm-neon"])
+def test_another_targets_tiles_run_here_as_plain_vectors(monkeypatch, other):
+    data, weight = image()[:, :, :37, :45], sample((40, 24, 3, 3))
+    calls = [
+        *[CALLS[name] for name in ("add", "softmax", "sum", "batch_matmul", "layout_transform")],
+        lambda x: topi.avg_pool2d(x, 3, strides=2, layout="NHWC"),
+        lambda x: topi.conv2d(x, weight, implementation="conv2d_winograd_f4.generic"),
+        lambda x: topi.conv2d(x, sample((3, 3, 1, 45)), groups=45, data_layout="NHWC"),
+    ]
+    expected = [call(data) for call in calls]
+    monkeypatch.setattr("topi.core.target._missing_features", lambda name: [])
+    monkeypatch.setenv("TOPI_TARGET", other)
+    try:
+        for call, wanted in zip(calls, expected, strict=True):
+            np.testing.assert_allclose(call(data), wanted, rtol=0, atol=2e-5 * np.abs(wanted).max())
+    finally:
+        topi.strategy.registry.invalidate()  # or a later call would skip the check of its target

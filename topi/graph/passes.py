@@ -80,6 +80,8 @@ def optimised(outputs: Sequence[Expr], level: int, layout: Layout | None, target
         return fold_constants(alter_layouts(outputs, lambda space: forced.get("".join(sorted("NC" + space)))))
     if level < 3:
         return list(outputs)
+    if not any(node.op in CONVOLUTIONS for node in in_order(outputs)):
+        return fold_constants(alter_layouts(outputs, lambda _: None))
     options = [
         fold_constants(alter_layouts(outputs, wanted))
         for wanted in (lambda space: Layout(f"N{space}C") if space else None, lambda _: None)

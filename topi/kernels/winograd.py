@@ -14,7 +14,7 @@ from functools import partial
 from typing import Any, NamedTuple
 
 from topi.kernels import winograd_transforms as transforms
-from topi.kernels.formulas import activator
+from topi.kernels.formulas import Formula, activator
 from topi.kernels.outer_products import Sums
 from topi.runtime.jit import variants
 from topi.runtime.pool import Call
@@ -22,7 +22,7 @@ from topi.runtime.threads import traced_kernel
 from topi.simd.products import UNROLL
 from topi.simd.trace import Cells, Cursor, Variable, read, steps, when
 from topi.simd.types import Address
-from topi.simd.values import FLOAT32, Values, any_lane, constant, larger, multiply_add, smaller, where
+from topi.simd.values import FLOAT32, Values, any_lane, constant, multiply_add, smaller, where
 
 TAPS = 9
 
@@ -118,11 +118,12 @@ class _Item:
         return _Square(row // plan.squares_down, row % plan.squares_down * size, index % plan.squares_across * size)
 
     def weights(self, panel: Any, point: Any) -> Cells:
-        plane = self.plan.channels * self.variant.width
-        return (
-            Cells(self.call.weight, FLOAT32)
-            + ((self.first_panel + panel) * (self.variant.side**2 + TAPS) + point) * plane
-        )
+        plane = (self.first_panel + panel) * (self.variant.side**2 + TAPS) + point
+        return Cells(self.call.weight, FLOAT32) + plane * self.plan.channels * self.variant.width
+
+    def has(self, y: Values, x: Values) -> Values:
+        """Whether the pixel is in the image, and not on its padding."""
+        return (y >= 0) & (y < self.data.height) & (x >= 0) & (x < self.data.width)
 
     def image(self, square: _Square) -> Cells:
         return Cells(self.call.data, FLOAT32) + (self.data.start + square.image * self.data.image_step)
@@ -130,27 +131,21 @@ class _Item:
 
 def _transform_square(item: _Item, index: Values, square: _Square, at_border: bool) -> None:
     plan, data, side, lanes = item.plan, item.data, item.variant.side, item.variant.lanes
-    ys, xs = ([start + i for i in range(side)] for start in (square.y - plan.top, square.x - plan.left))
-    nearest_y, nearest_x = (
-        [smaller(larger(at, 0), size - 1) if at_border else at for at in ats]
-        for ats, size in [(ys, data.height), (xs, data.width)]
-    )
-    for v in steps(0, data.vector_count):
-        vector = read(Vector, data.vectors, v)
-        rows = [
-            (item.image(square) + (vector.at + y * data.row_step + nearest_x[0] * data.pixel_step)).pinned()
-            for y in nearest_y
-        ]
-        columns = [(at - nearest_x[0] if at_border else x) * data.pixel_step for x, at in enumerate(nearest_x)]
+    top, left = square.y - plan.top, square.x - plan.left
+
+    def transform(vector: Any) -> None:
+        corner = item.image(square) + (vector.at + top * data.row_step + left * data.pixel_step)
+        rows = [(corner + y * data.row_step).pinned() for y in range(side)]
+
+        def load(y: int, x: int) -> Values:
+            cells = rows[y] + x * data.pixel_step
+            return (cells.unless(~item.has(top + y, left + x), item.buffer) if at_border else cells).load(lanes)
+
         target = item.inputs + (index * plan.input_pitch + vector.channel)
-
-        def load(y: int, x: int, rows: list[Cells] = rows, columns: list[Values] = columns) -> Values:
-            cells = rows[y] + columns[x]
-            return (
-                cells.unless((ys[y] != nearest_y[y]) | (xs[x] != nearest_x[x]), item.buffer) if at_border else cells
-            ).load(lanes)
-
         transforms.both_ways(transforms.of_data, side, load, _plane_writer(target, plan.input_plane))
+
+    for v in steps(0, data.vector_count):
+        transform(read(Vector, data.vectors, v))
 
 
 def _plane_writer(first: Cells, plane: Values) -> Callable[[int, int, Values], None]:
@@ -170,7 +165,7 @@ def _transform_inputs(item: _Item) -> None:
     for index in steps(0, item.groups * item.variant.rows):
         square = item.square(index)
         y, x = square.y - plan.top, square.x - plan.left
-        outside = (y < 0) | (x < 0) | (y + side > item.data.height) | (x + side > item.data.width)
+        outside = ~(item.has(y, x) & item.has(y + side - 1, x + side - 1))
         for at_border in (False, True):
             with when(outside == at_border):
                 _transform_square(item, index, square, at_border)
@@ -190,10 +185,8 @@ def _multiply_panel(item: _Item, point: Values, panel: Values) -> None:
         for group in steps(0, item.groups):
             inputs = item.inputs + (point * plan.input_plane + group * rows * plan.input_pitch + channel)
             products = item.products + (point * plan.product_plane + group * rows * plan.product_pitch + panel * width)
-            ahead, sums = (
-                Cursor(following + (channel * width + group * depth * share)),
-                Sums(rows, vectors, lanes, FLOAT32),
-            )
+            ahead = Cursor(following + (channel * width + group * depth * share))
+            sums = Sums(rows, vectors, lanes, FLOAT32)
 
             def prefetch(_: Values, ahead: Cursor = ahead) -> None:
                 for half in range(2):
@@ -217,18 +210,12 @@ def _sum_directly(item: _Item, square: _Square, column: Values) -> None:
         total = Variable(constant(0, FLOAT32, lanes))
         for tap in steps(0, TAPS):
             y, x = square.y + cell // size + tap // 3 - plan.top, square.x + cell % size + tap % 3 - plan.left
-            with when((y >= 0) & (y < data.height) & (x >= 0) & (x < data.width)):
-                pixel, part = (
-                    item.image(square) + (y * data.row_step + x * data.pixel_step),
-                    Variable(constant(0, FLOAT32, lanes)),
-                )
+            with when(item.has(y, x)):
+                pixel = item.image(square) + (y * data.row_step + x * data.pixel_step)
                 weights = item.weights(column // width, item.variant.side**2 + tap) + column % width
+                part, offsets = Variable(constant(0, FLOAT32, lanes)), Cells(plan.channel_offsets)
                 for c in steps(0, plan.channels):
-                    part.set(
-                        multiply_add(
-                            (weights + c * width).load(lanes), pixel[Cells(plan.channel_offsets)[c]], part.get()
-                        )
-                    )
+                    part.set(multiply_add((weights + c * width).load(lanes), pixel[offsets[c]], part.get()))
                 total.set(total.get() + part.get())
         (item.buffer + cell * lanes).store(total.get())
 
@@ -237,27 +224,24 @@ def _sum(terms: list[Values]) -> Values:
     return sum(terms[1:], terms[0])
 
 
-def _finish_vector(
-    item: _Item, index: Values, square: _Square, column: Values, activate: Callable[[Values], Values]
-) -> None:
-    plan, out, call, size, side, lanes = (
-        item.plan,
-        item.out,
-        item.call,
-        item.variant.size,
-        item.variant.side,
-        item.variant.lanes,
-    )
-    vector = read(Vector, out.vectors, item.first_panel * item.variant.vectors + column // lanes)
-    position, results = [item.products + (index * plan.product_pitch + column)], {}
+def _transform_products(item: _Item, index: Values, column: Values) -> dict[tuple[int, int], Values]:
+    """A square's sums, by row and column."""
+    position, results = [item.products + (index * item.plan.product_pitch + column)], {}
 
     def load(*_: int) -> Values:
-        values, position[0] = position[0].load(lanes), (position[0] + plan.product_plane).pinned()
+        values, position[0] = position[0].load(item.variant.lanes), (position[0] + item.plan.product_plane).pinned()
         return values
 
-    transforms.both_ways(transforms.of_products, side, load, lambda x, y, values: results.update({(y, x): values}))
-    total = _sum([_sum([results[y, x] for x in range(size)]) for y in range(size)])
-    spoilt = any_lane(total * 0 != 0)
+    # The points come down the columns, so the sums come transposed.
+    transforms.both_ways(transforms.of_products, item.variant.side, load, lambda x, y, v: results.update({(y, x): v}))
+    return results
+
+
+def _finish_vector(item: _Item, index: Values, square: _Square, column: Values, activate: Formula) -> None:
+    out, call, size, lanes = item.out, item.call, item.variant.size, item.variant.lanes
+    vector = read(Vector, out.vectors, item.first_panel * item.variant.vectors + column // lanes)
+    results = _transform_products(item, index, column)
+    spoilt = any_lane(_sum([_sum([results[y, x] for x in range(size)]) for y in range(size)]) * 0 != 0)
     bias = (Cells(call.bias, FLOAT32) + vector.channel).load(lanes)
     at = out.start + square.image * out.image_step + square.y * out.row_step + square.x * out.pixel_step + vector.at
     target, residual = (Cells(address, FLOAT32) + at for address in (call.out, call.residual))
@@ -267,9 +251,8 @@ def _finish_vector(
         with when(~unusual & ((call.residual != 0) == adds)):
             for (y, x), values in sorted(results.items(), key=lambda each: each[0]):
                 offset = y * out.row_step + x * out.pixel_step
-                (target + offset).store(
-                    activate(values + bias + (residual + offset).load(lanes) if adds else values + bias)
-                )
+                total = values + bias + (residual + offset).load(lanes) if adds else values + bias
+                (target + offset).store(activate(total))
     with when(unusual):
         for (y, x), values in results.items():
             (item.buffer + (y * size + x) * lanes).store(values)
@@ -285,9 +268,7 @@ def _finish_vector(
                     _write(item, sums + lane, residual + offset + lane, target + offset + lane, 1, activate)
 
 
-def _write(
-    item: _Item, sums: Cells, residual: Cells, target: Cells, lanes: int, activate: Callable[[Values], Values]
-) -> None:
+def _write(item: _Item, sums: Cells, residual: Cells, target: Cells, lanes: int, activate: Formula) -> None:
     total = Variable(sums.load(lanes))
     with when(item.call.residual != 0):
         total.set(total.get() + residual.load(lanes))
