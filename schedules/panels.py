@@ -140,6 +140,7 @@ def _estimate_tile(workload: Workload, stage_data: bool, tile: Tile) -> Estimate
     scatters, pixels = workload.out_view.step("C") != 1 and workload.out_channels > 1, math.prod(workload.out_size)
     small = scatters and bool(workload.space) and pixels <= _SMALL_PLANE and workload.out_view.step("W") == 1
     cycles += small * max(1, workload.batch) * pixels * workload.out_channels
+    out_bytes = max(1, workload.batch) * pixels * workload.out_channels * itemsize
     schedule = ChannelLanes(
         tile,
         stage_data=stage_data,
@@ -149,7 +150,6 @@ def _estimate_tile(workload: Workload, stage_data: bool, tile: Tile) -> Estimate
         strip=item_tiles,
         item_tiles=item_tiles,
         item_panels=balanced(panels, ITEM_CYCLES * panels * tiles / (cycles * item_tiles)),
-        panels_outermost=data_bytes(workload)
-        < min(weight_bytes - math.prod(workload.out_shape) * itemsize, unit.l2_bytes // 2),
+        panels_outermost=data_bytes(workload) < min(weight_bytes - out_bytes, unit.l2_bytes // 2),
     )
     return Estimate(schedule, cycles + staging_cycles(workload, schedule) + packing_cycles(workload, weight_bytes))

@@ -95,7 +95,8 @@ def test_depthwise_reads_the_image_in_place(cpu, layout):
         target=cpu,
     )
     rows = op.explain(data)
-    assert rows.chosen.name.lower() == f"depthwise_conv2d_{layout.replace('16', '').lower()}.generic"
+    kernel = {"NCHW": "nchw", "NHWC": "nhwc_unrolled", "NCHW16c": "NCHWc"}[layout]
+    assert rows.chosen.name == f"depthwise_conv2d_{kernel}.generic"
     assert not any([rows.schedule.pads, rows.schedule.stage_data, rows.schedule.stage_out])
 
 
