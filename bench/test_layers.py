@@ -19,9 +19,9 @@ def test_layer(benchmark, pytestconfig, results, threads, mode, layer):
     (ours, implementation), peers = field.ours(layer, mode), field.peers(layer, mode, threads)
     peers = [peer for peer in peers if not (peer.name == "ORT" and pytestconfig.getoption("avx2"))]
     baselines = contenders.numpy_and_scipy(layer) if pytestconfig.getoption("baselines") and mode != "int8" else []
-    others = baselines + contenders.plain_copy(layer, np.uint8 if mode == "int8" else np.float32)
     if "winograd" in implementation:
-        others.append(contenders.ours(layer, mode, "high")[0]._replace(name=DIRECT))
+        baselines.append(contenders.ours(layer, mode, "high")[0]._replace(name=DIRECT))
+    others = baselines + contenders.plain_copy(layer, np.uint8 if mode == "int8" else np.float32)
     benchmark.group = f"{layer.suite} {mode} {threads}"
     with threadpool_limits(threads, "blas"):
         for contender in [ours, *peers, *baselines]:

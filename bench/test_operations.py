@@ -16,6 +16,7 @@ def test_operation(benchmark, pytestconfig, results, threads, operation):
     with threadpool_limits(threads, "blas"):
         for contender in [ours, *peers]:
             if contender.as_nchw:
-                timing.error_against(expected, contender, operation)
+                coarse = operation.suite == "resize" and contender is not ours  # peers place outputs in float32
+                timing.error_against(expected, contender, operation, 2e-4 if coarse else timing.TOLERANCE)
         seconds, medians = race(benchmark, ours.run, peers, threads, pytestconfig.getoption("rounds"))
     results.append(Result(operation, operation.mode, threads, implementation, seconds, medians, {}))

@@ -13,7 +13,6 @@ from bench.layers import Layer
 
 BURST_SECONDS = 0.012
 TOLERANCE = 2e-5
-PEER_TOLERANCE = 2e-4  # they place a resize's outputs in float32
 
 
 @lru_cache(maxsize=1)
@@ -26,10 +25,10 @@ def checked_error(layer: Layer, contender: Contender) -> float:
     return error_against(_reference(layer), contender, layer)
 
 
-def error_against(expected: np.ndarray, contender: Contender, layer: object) -> float:
+def error_against(expected: np.ndarray, contender: Contender, layer: object, tolerance: float = TOLERANCE) -> float:
     """The largest error, relative to the largest result. A wrong result is never timed."""
     error = np.abs(contender.as_nchw(contender.run()) - expected).max() / np.abs(expected).max()
-    if not error <= (TOLERANCE if contender.name == "topi" else PEER_TOLERANCE):
+    if not error <= tolerance:
         raise AssertionError(f"{contender.name} is off by {error:.1e} of the largest result on {layer}")
     return float(error)
 

@@ -101,8 +101,11 @@ class Case:
                 schedules.add(schedule)
                 out = np.full(expected.shape, poison(explanation.workload.out_dtype), explanation.workload.out_dtype)
                 getattr(topi, self.op)(*operands, **attrs, **options, implementation=name, out=out)
-                margin = 2e-5 * np.abs(expected[np.isfinite(expected)]).max(initial=100) * ("winograd" in name)
-                np.testing.assert_allclose(out, expected, rtol=0, atol=margin, err_msg=f"{name}: {schedule}")
+                if "winograd" in name:
+                    margin = 2e-5 * np.abs(expected[np.isfinite(expected)]).max(initial=100)
+                    np.testing.assert_allclose(out, expected, rtol=0, atol=margin, err_msg=f"{name}: {schedule}")
+                else:
+                    np.testing.assert_array_equal(out, expected, err_msg=f"{name}: {schedule}")
         return names
 
 

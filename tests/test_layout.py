@@ -119,5 +119,6 @@ def test_transform_between_different_axes_gives_the_remedy():
 
 @pytest.mark.parametrize("fill", [256, -1, 0.5, np.nan, "x", [1, 2], None])
 def test_a_fill_that_the_type_cannot_hold(fill):
-    with pytest.raises(ValueError, match="fill must be one value"):
+    rest = ", not" if fill is None or np.ndim(fill) else " that uint8 can hold"
+    with pytest.raises(ValueError, match="fill must be one value" + rest):
         topi.layout_transform(np.ones(3, np.uint8), "C", "C4c", fill=fill)
