@@ -4,7 +4,7 @@ import math
 from dataclasses import dataclass
 from functools import lru_cache
 
-from topi.core.attributes import ceil_div, round_up
+from topi.core.attributes import ceil_div, power_below, round_up
 from topi.core.matrices import Matrices, matrices_of
 from topi.core.tensor import TensorWorkload
 from topi.core.workload import Workload
@@ -60,8 +60,8 @@ def _panels(m: Matrices, swap: bool) -> Estimate:
     rows, columns, depth = m.rows.extent, m.columns.extent, max(1, m.depth.extent)
     tile, batch = unit.channel_tile, math.prod(loop.extent for loop in m.batch)
     if rows < tile.rows:
-        tile = Tile(rows, min(8, 1 << (tile.rows * tile.vectors // rows).bit_length() - 1), tile.vector_bytes)
-    width = min(tile.width(m.dtype), 1 << columns.bit_length() - 1)
+        tile = Tile(rows, min(8, power_below(tile.rows * tile.vectors // rows)), tile.vector_bytes)
+    width = min(tile.width(m.dtype), power_below(columns))
     small = depth * m.depth.b * size <= L1_BYTES
     in_place = m.columns.b == 1 and m.b_dtype == m.dtype and (small or rows <= 2 * tile.rows)
     if in_place and not small:  # it streams from memory, which goes best a few long rows at a time
@@ -89,7 +89,7 @@ def _dots(m: Matrices, swap: bool) -> Estimate:
     unit, rows, columns = vector_unit(m.target), m.rows.extent, m.columns.extent
     tile = Tile(min(rows, 3 if m.target.registers == 16 else 6), 8 if rows == 1 else 4, unit.channel_tile.vector_bytes)
     lanes, held = tile.lanes(m.dtype), L1_BYTES / 2 / (max(1, m.depth.extent) * m.dtype.itemsize)
-    steps = ceil_div(m.depth.extent, min(lanes, 1 << max(1, m.depth.extent).bit_length() - 1))
+    steps = ceil_div(m.depth.extent, min(lanes, power_below(max(1, m.depth.extent))))
     per_tile = 1.2 * steps * tile_cycles(tile.rows, min(columns, tile.vectors)) + 4 * tile.rows * tile.vectors + 20
     cycles = ceil_div(rows, tile.rows) * ceil_div(columns, tile.vectors) * per_tile
     patch = _cut(rows, max(8 * held, 12), tile.rows), _cut(columns, max(16, 8 * held), tile.vectors)

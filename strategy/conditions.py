@@ -48,11 +48,12 @@ slides = Condition(
 one_shot = Condition("the weight is packed only once", lambda w: not w.prepared)
 unpacked = Condition("a layout is blocked, or the data or the result needs a cast", lambda w: not matrices.objection(w))
 contiguous_sums = Condition("the summed axis is not the last of both operands", matrices.has_contiguous_sums)
-dots_win = Condition("another kernel is estimated to be faster", lambda w: matrices.dots(w)[1] < matrices.panels(w)[1])
+_SLOWER = "another kernel is estimated to be faster"
+dots_win = Condition(_SLOWER, lambda w: matrices.dots(w)[1] < matrices.panels(w)[1])
 
 
 def _wins(kind: type) -> Condition:
-    return Condition("another kernel is estimated to be faster", lambda w: type(choice.best(w).schedule) is kind)
+    return Condition(_SLOWER, lambda w: type(choice.best(w).schedule) is kind)
 
 
 pixel_lanes_win, group_lanes_win, sliding_wins = map(_wins, (PixelLanes, GroupLanes, SlidingRows))
@@ -69,4 +70,4 @@ default_precision = Condition("precision='high' asks for direct sums", lambda w:
 
 
 def winograd_wins(size: int) -> Condition:
-    return Condition("another kernel is estimated to be faster", lambda w: choice.best(w) == winograd.estimate(size, w))
+    return Condition(_SLOWER, lambda w: choice.best(w) == winograd.estimate(size, w))

@@ -9,6 +9,7 @@ from topi.core.arrays import Array, as_array
 from topi.core.conv_attributes import conv_attributes
 from topi.core.dtypes import check_numeric
 from topi.core.errors import Checking
+from topi.core.recall import Recall
 from topi.core.shapes.conv import read_filter
 from topi.core.target import Target, check_runnable
 from topi.core.workload import Workload, conv_workload
@@ -47,7 +48,7 @@ class Prepared:
             if self._bias is not None and channels:
                 check_bias(self._bias, channels, None)
         self._packings: Packings = {}
-        self._plans: dict[tuple, Bound] = {}
+        self._plans: Recall[Bound] = Recall(_MOST_PLANS)
 
     def __call__(self, data: ArrayLike, *, residual: ArrayLike | None = None, out: Array | None = None) -> Array:
         if type(data) is not np.ndarray:
@@ -59,9 +60,7 @@ class Prepared:
             with Checking(self._attrs.op):
                 check_runnable(self._target)
                 chosen = binder(self._workload(data), self._implementation)
-                plan = Bound(chosen, self._weight, self._bias, self._packings)
-            # A new dict, so that other threads never see one that is being changed.
-            self._plans = dict([*self._plans.items(), (key, plan)][-_MOST_PLANS:])
+                plan = self._plans.keep(key, Bound(chosen, self._weight, self._bias, self._packings))
         return plan.run(data, residual, out)
 
     def explain(self, data: ArrayLike) -> Explanation:

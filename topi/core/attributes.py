@@ -26,6 +26,11 @@ def round_up(value: int, multiple: int) -> int:
     return ceil_div(value, multiple) * multiple
 
 
+def power_below(value: int) -> int:
+    """The largest power of two that a positive value reaches."""
+    return 1 << value.bit_length() - 1
+
+
 def integer(name: str, value: Any, minimum: int, maximum: int = LARGEST_ATTRIBUTE) -> int:
     if isinstance(value, (bool, np.bool_)) or not hasattr(value, "__index__") or is_sequence(value):
         raise ValueError(f"{name} must be an integer, not {value!r}")

@@ -1,6 +1,5 @@
 """What the operators other than convolutions know of their arrays, and of a call."""
 
-import math
 import string
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -38,10 +37,6 @@ class Tensor(NamedTuple):
     @property
     def shape(self) -> tuple[Any, ...]:
         return self.layout.physical_shape(self.extents)
-
-    @property
-    def cells(self) -> int:
-        return math.prod(self.logical)
 
     @property
     def view(self) -> View:

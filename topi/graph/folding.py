@@ -45,7 +45,7 @@ def _as_broadcasts(node: Expr, operands: dict[str, Expr]) -> Expr:
     gamma, beta, mean, variance = (each.attrs["value"].astype(np.float64).reshape(shape) for each in vectors)
     with np.errstate(all="ignore"):
         scale = (gamma if details.scale else 1) / np.sqrt(variance + details.epsilon)
-        factors = [(each).astype(data.dtype) for each in (scale, (beta if details.center else 0) - mean * scale)]
+        factors = [each.astype(data.dtype) for each in (scale, (beta if details.center else 0) - mean * scale)]
     if not np.isfinite(factors).all():
         return node
     return binary("add", binary("multiply", data, owning(factors[0])), owning(factors[1]), **activation)

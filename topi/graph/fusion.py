@@ -6,19 +6,19 @@ import numpy as np
 
 from topi.core.activation import is_exact, parse_activation
 from topi.core.conv_attributes import CONVOLUTIONS
+from topi.core.dtypes import sum_types
 from topi.core.shapes.elementwise import ACTIVATIONS, BINARY
 from topi.graph.expr import Expr, owning, rewritten, use_counts
 from topi.graph.folding import folded
-from topi.graph.nodes import attributes_of, binary, conv_shape_of, may_match, remade, reshaped
+from topi.graph.nodes import as_activation, attributes_of, binary, conv_shape_of, may_match, remade, reshaped
 
 
 def _is_open(conv: Expr) -> bool:
     """Whether it is a float convolution whose result is its plain sums, in a layout with no spare lanes."""
     if conv.op not in CONVOLUTIONS or conv.attrs.get("activation") or conv.dtype not in (np.float32, np.float64):
         return False
-    sums = np.result_type(conv.operands["data"].dtype, conv.operands["weight"].dtype, np.float32)
-    floats = "f" in (conv.operands["data"].dtype.kind, conv.operands["weight"].dtype.kind)
-    return floats and sums == conv.dtype and not attributes_of(conv).out_layout.subordinate_axes
+    sums, _ = sum_types(conv.operands["data"].dtype, conv.operands["weight"].dtype, None)
+    return sums == conv.dtype and not attributes_of(conv).out_layout.subordinate_axes
 
 
 def _by_channel(conv: Expr, operand: Expr) -> Expr | None:
@@ -83,10 +83,9 @@ def fuse(outputs: Sequence[Expr]) -> list[Expr]:
 
     def rule(node: Expr, operands: dict[str, Expr]) -> Expr:
         unshared = [name for name, operand in node.operands.items() if uses[operand] == 1]
-        if node.op in ACTIVATIONS and unshared and not node.attrs.get("sizes"):
-            parameters = node.attrs.get("parameters")
-            if fused := _activated(operands["data"], (node.op, *parameters) if parameters else node.op):
-                return fused
+        activates = node.op in ACTIVATIONS and unshared and not node.attrs.get("sizes")
+        if activates and (fused := _activated(operands["data"], as_activation(node))):
+            return fused
         if node.op in ("add", "subtract", "multiply") and not node.attrs.get("layouts"):
             for name in unshared[::-1]:
                 conv, other = operands[name], operands["b" if name == "a" else "a"]

@@ -13,11 +13,11 @@ from typing import Any, NamedTuple
 
 from topi.core.conv_attributes import CONVOLUTIONS
 from topi.core.families import FAMILIES
-from topi.core.layout import Layout, plain_layout
+from topi.core.layout import Layout, is_named, plain_layout
 from topi.core.shapes.copies import pad_widths
 from topi.graph import shaping
 from topi.graph.expr import Expr, rewritten
-from topi.graph.nodes import attributes_of, geometry_of, make, remade
+from topi.graph.nodes import attributes_of, geometry_of, make, remade, reshaped
 
 _USUAL_NAMES = {2: "NC", 3: "NCW", 4: "NCHW", 5: "NCDHW"}
 
@@ -52,19 +52,11 @@ def _names(rank: int) -> str:
     return _USUAL_NAMES.get(rank, string.ascii_uppercase[:rank])
 
 
-def _reshaped(data: Expr, shape: Sequence[int | None]) -> Expr:
-    if data.shape == tuple(shape):
-        return data
-    return make("reshape", {"data": data}, {"newshape": [-1 if n is None else n for n in shape], "allowzero": True})
-
-
 def _groups(before: tuple, after: tuple) -> list[tuple[range, range]] | None:
     """A reshape as runs of dimensions that become other runs. Only a leading extent may be unknown."""
     start = int(before[:1] == after[:1] == (None,))
     known = before[start:], after[start:]
-    if not all(before + after[start:]) and not (start and all(known[0] + known[1])):
-        return None
-    if not (known[0] and known[1]) or math.prod(known[0]) != math.prod(known[1]):
+    if not (known[0] and known[1] and all(known[0] + known[1])) or math.prod(known[0]) != math.prod(known[1]):
         return None
     cuts = [(0, 0), (1, 1)][: 1 + start]
     for i in range(start + 1, len(before)):
@@ -97,7 +89,7 @@ class _Alteration:
             ]
             same_memory = orders[0] == orders[1] and not source.subordinate_axes + layout.subordinate_axes
             self._transforms[key] = (
-                _reshaped(held.expr, moved.shape)
+                reshaped(held.expr, *moved.shape)
                 if same_memory and moved.shape.count(None) < 2 and 0 not in moved.shape
                 else moved
             )
@@ -170,7 +162,7 @@ class _Alteration:
         own = found.inputs[0].layout
         if own.subordinate_axes or not data.layout:
             return None
-        names = own.name if own.name.isascii() else data.names
+        names = own.name if is_named(own) else data.names
         letters, layout = dict(zip(own.primal_axes, names, strict=True)), data.layout_as(names)
         changes: dict[str, Any] = {"layout": layout, "sizes": _sizes(layout, names, data.shape)}
         if "axis" in node.attrs:
@@ -235,7 +227,7 @@ class _Alteration:
             _names(len(node.shape)),
         )
         return _held(
-            _reshaped(moved, [node.shape[at] for at in after]), node, names, Layout("".join(names[at] for at in after))
+            reshaped(moved, *[node.shape[at] for at in after]), node, names, Layout("".join(names[at] for at in after))
         )
 
 

@@ -72,5 +72,12 @@ def binary(op: str, a: Expr, b: Expr, **attrs: Any) -> Expr:
     return make(op, {"a": a, "b": b}, attrs)
 
 
-def reshaped(data: Expr, *shape: int) -> Expr:
-    return data if data.shape == shape else make("reshape", {"data": data}, {"newshape": shape, "allowzero": True})
+def reshaped(data: Expr, *shape: int | None) -> Expr:
+    newshape = tuple(-1 if extent is None else extent for extent in shape)
+    return data if data.shape == shape else make("reshape", {"data": data}, {"newshape": newshape, "allowzero": True})
+
+
+def as_activation(node: Expr) -> Any:
+    """The `activation=` that does what an activation's node does."""
+    parameters = node.attrs.get("parameters")
+    return (node.op, *parameters) if parameters else node.op

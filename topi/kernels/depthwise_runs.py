@@ -9,10 +9,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from topi.core.activation import parameters_in
 from topi.core.arrays import Array
 from topi.core.attributes import ceil_div
 from topi.core.workload import Workload
+from topi.kernels.epilogue import activation_parameters
 from topi.kernels.formulas import activator
 from topi.kernels.packing import by_group
 from topi.kernels.patches import cover
@@ -147,7 +147,7 @@ def plan(problem: Problem, schedule: DepthwiseRuns) -> Planned:
         rows=problem.batch * height.out_size,
         item_rows=schedule.item_rows,
         zeros=tables.add(np.zeros(variant.span * problem.groups), dtype),
-        parameters=tables.add(parameters_in(activation, dtype), dtype) if activation else 0,
+        parameters=activation_parameters(activation, dtype, tables),
     )
     cycles = table.rows * width.out_size * problem.groups * problem.taps / variant.lanes
     return Planned(

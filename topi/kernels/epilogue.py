@@ -78,10 +78,14 @@ def columns_of(pieces: list[Piece], lanes: int, step: int, tables: Tables) -> Co
     return Columns(ceil_div(end, lanes), tables.add(offsets) if whole else 0, tables.add(pieces), len(pieces), step)
 
 
+def activation_parameters(activation: Activation | None, dtype: np.dtype, tables: Tables) -> Address:
+    return tables.add(parameters_in(activation, dtype), dtype) if activation else 0
+
+
 def epilogue_table(activation: Activation | None, dtype: np.dtype, lanes: int, tables: Tables) -> Address:
     if activation is None:
         return tables.add(Epilogue(IDENTITY, 0))
-    address = tables.add(parameters_in(activation, dtype), dtype)
+    address = activation_parameters(activation, dtype, tables)
     if activation.kind == "clip":
         return tables.add(Epilogue(CLIP, address))
     return tables.add(Epilogue(activation_kernel(activation.kind, dtype, lanes).address, address))

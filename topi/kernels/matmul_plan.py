@@ -5,13 +5,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from topi.core.activation import Activation, parameters_in
+from topi.core.activation import Activation
 from topi.core.arrays import Array, dense
-from topi.core.attributes import round_up
+from topi.core.attributes import power_below, round_up
 from topi.core.dtypes import type_range, value_range
 from topi.core.matrices import Matrices, matrices_of
 from topi.core.tensor import TensorWorkload
 from topi.core.workload import Workload
+from topi.kernels.epilogue import activation_parameters
 from topi.kernels.launch import TensorRun, run_jobs
 from topi.kernels.loops import merged
 from topi.kernels.matmul import Plan, Product, matmul_dots, matmul_panels
@@ -25,18 +26,14 @@ from topi.schedules.matrices import MatrixDots, MatrixPanels, MatrixSchedule
 _ITEM_PRODUCTS = 1 << 18
 
 
-def _power_below(most: int, extent: int) -> int:
-    return 1 << min(most, extent).bit_length() - 1
-
-
 def _job(m: Matrices, schedule: MatrixSchedule, finishes: bool = False, activation: Activation | None = None) -> Job:
     m, tile, tables = m.swapped() if schedule.swap else m, schedule.tile, Tables()
     rows, depth, size = min(tile.rows, m.rows.extent), m.depth.extent, m.dtype.itemsize
     if isinstance(schedule, MatrixDots):
-        lanes = _power_below(tile.lanes(m.dtype), depth)
-        width = vectors = _power_below(tile.vectors, m.columns.extent)
+        lanes = power_below(min(tile.lanes(m.dtype), depth))
+        width = vectors = power_below(min(tile.vectors, m.columns.extent))
     else:
-        width = _power_below(tile.width(m.dtype), m.columns.extent)
+        width = power_below(min(tile.width(m.dtype), m.columns.extent))
         lanes = min(width, tile.lanes(m.dtype))
         vectors = width // lanes
     ending = schedule.swap, m.columns.out != 1, finishes, activation.kind if activation else ""
@@ -64,7 +61,7 @@ def _job(m: Matrices, schedule: MatrixSchedule, finishes: bool = False, activati
     else:
         kernel = matmul_dots(product)
     offsets, scratch = lay_out_scratch(schedule, **room)
-    parameters = tables.add(parameters_in(activation, m.dtype), m.dtype) if activation else 0
+    parameters = activation_parameters(activation, m.dtype, tables)
     plan = Plan(tables.add(cut), depth, m.depth.a, m.depth.b, block, parameters, **offsets)
     cells = math.prod(loop.extent for loop in m.batch) * m.columns.extent * (depth + 8)
     return Job(kernel, plan, tables, cut.items, cells * (m.rows.extent + 4) / 16, scratch)

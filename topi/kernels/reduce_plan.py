@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator, Sequence
 
+from topi.core.attributes import ceil_div, round_up
 from topi.core.quantization import Steps
 from topi.core.tensor import TensorWorkload
 from topi.kernels import loops
@@ -43,7 +44,7 @@ def _parts(box: Box, lanes: int, room: int, most_rows: int, tables: Tables) -> I
     run = _run_of(box) if room else 1
     rows, *outer = [*box.loops[run > 1 :]] or [once(1)]
     for run_at, (length, _), run_loops in _split(box.starts[0], (run, 1), lanes * MOST_FLOAT32_TERMS // 2):
-        vectors = -(-length // lanes)
+        vectors = ceil_div(length, lanes)
         last_at = min((vectors - 1) * lanes, max(length, room) - lanes) if room else 0
         lanes_counted = (vectors - 1) * lanes - last_at, length - last_at
         for at, inner, row_loops in _split(run_at, rows, max(1, most_rows // vectors)):
@@ -69,7 +70,7 @@ def _job(
     cut = grid(kept.starts, nest, (results // columns, columns), 4 * results, tables)
     most_rows = MOST_FLOAT32_TERMS // 2 if columns < COLUMNS else STREAMS
     parts = [part for box in reduced for part in _parts(box, lanes, room * along, most_rows, tables)]
-    slots = -(-4 * cut.patch_rows * cut.patch_columns // 16) * 16
+    slots = round_up(4 * cut.patch_rows * cut.patch_columns, 16)
     plan = Plan(tables.add(cut), tables.add(parts), len(parts), terms, slots, steps_table(how, steps, tables))
     kernel, cycles = (softmax if normalizes else reduce)(how, lanes, along), kept.cells * terms * (0.3 + normalizes)
     return Job(kernel, plan, tables, cut.items, cycles, 24 * slots)

@@ -2,12 +2,12 @@
 
 from dataclasses import dataclass
 
-from topi.core.activation import parameters_in
 from topi.core.arrays import Array
 from topi.core.attributes import ceil_div, round_up
 from topi.core.layout import Layout
 from topi.core.view import View
 from topi.core.workload import Workload
+from topi.kernels.epilogue import activation_parameters
 from topi.kernels.problem import Planned, Problem, lay_out_scratch
 from topi.kernels.relayout import relayout
 from topi.kernels.winograd import TAPS, Image, Plan, Variant, Vector, transform_weights, winograd
@@ -79,7 +79,7 @@ def plan(problem: Problem, schedule: Winograd) -> Planned:
         item_panels=item_panels,
         panel_items=ceil_div(panels, item_panels),
         chunk_channels=schedule.chunk_channels,
-        parameters=tables.add(parameters_in(activation, problem.dtype), problem.dtype) if activation else 0,
+        parameters=activation_parameters(activation, problem.dtype, tables),
         input_pitch=pitches[0],
         input_plane=input_plane,
         product_pitch=pitches[1],

@@ -9,24 +9,15 @@ from topi.graph import functions as f
 from topi.graph import qnn
 from topi.graph.expr import Expr, const, in_order
 from topi.graph.folding import fold_constants
-from topi.graph.nodes import attributes_of, make, remade
+from topi.graph.nodes import as_activation, attributes_of, make, remade
 from topi.graph.onnx.arithmetic import as_type, by_rows, matrix_product
 from topi.graph.onnx.loading import dtype_of
 from topi.graph.onnx.node import Node, converts, unsupported
 from topi.graph.onnx.windows import spatial_rank, window
+from topi.graph.shaping import RESHAPES
 
 # These give the same on the integers as on the numbers that they stand for.
-_SELECTING = (
-    "reshape",
-    "flatten",
-    "squeeze",
-    "expand_dims",
-    "transpose",
-    "slice",
-    "max_pool1d",
-    "max_pool2d",
-    "max_pool3d",
-)
+_SELECTING = (*RESHAPES, "transpose", "slice", "max_pool1d", "max_pool2d", "max_pool3d")
 
 
 class Stored(NamedTuple):
@@ -163,8 +154,7 @@ def _in_integers(value: Expr, scale: Any, zero_point: Any, dtype: np.dtype) -> E
             else None
         )
     if value.op in ("relu", "clip"):
-        parameters = value.attrs.get("parameters")
-        result["activation"], value = ("clip", *parameters) if parameters else "relu", value.operands["data"]
+        result["activation"], value = as_activation(value), value.operands["data"]
     if f"qnn.{value.op}" in CONVOLUTIONS:
         return _convolution(value, result)
     if value.op == "add":
