@@ -1,18 +1,16 @@
 """The CPU's name and its measured peak."""
 
-import platform
 import time
 import timeit
 from collections.abc import Callable
 from functools import cache
-from pathlib import Path
 
 import numba
 import numpy as np
 
 import topi
 from topi.core.encoding import DOT_OPERANDS
-from topi.core.target import INSTRUCTION_SETS, effective_cpu
+from topi.core.target import INSTRUCTION_SETS, cpu_name, effective_cpu
 from topi.runtime.memory import address
 from topi.simd.memory import elements
 from topi.simd.peak import repeated_products
@@ -21,10 +19,7 @@ from topi.simd.types import Multiplier, TileType
 
 
 def describe() -> str:
-    info = Path("/proc/cpuinfo")
-    names = [line for line in info.read_text().splitlines() if line.startswith("model name")] if info.exists() else []
-    name = names[0].split(":", 1)[1].strip() if names else platform.processor() or platform.machine()
-    return f"{name} ({effective_cpu()[1]}), target {topi.Target()}"
+    return f"{cpu_name()} ({effective_cpu()[1]}), target {topi.Target()}"
 
 
 _best = {False: 0.0, True: 0.0}

@@ -11,6 +11,13 @@ from topi.schedules.tiles import Tile
 MOST_TERMS = 1152
 
 
+def cast_objection(workload: Workload) -> str | None:
+    """Of a kernel that stages nothing, and so converts nothing."""
+    if workload.dtype.kind != "f" or not workload.data_dtype == workload.dtype == workload.out_dtype:
+        return "the data and the result are not both float32 or both float64"
+    return None
+
+
 @dataclass(frozen=True)
 class Schedule:
     """`stage_data` and `stage_out` pass each image through scratch in the kernel's favourite layout.

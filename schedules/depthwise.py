@@ -5,7 +5,7 @@ from functools import lru_cache
 
 from topi.core.attributes import ceil_div
 from topi.core.workload import Workload
-from topi.schedules.conv import Schedule
+from topi.schedules.conv import Schedule, cast_objection
 from topi.schedules.cost import ITEM_CYCLES, Estimate, cheapest
 from topi.schedules.tiles import Tile
 
@@ -32,13 +32,11 @@ def objection(workload: Workload) -> str | None:
         return "it is not a 2-d depthwise layer with one output for each channel"
     if not workload.data_layout == workload.out_layout == "NHWC":
         return "the data and the result are not both NHWC"
-    if workload.dtype.kind != "f" or not workload.data_dtype == workload.dtype == workload.out_dtype:
-        return "the data and the result are not both float32 or both float64"
     if max(*workload.kernel_size, *width.margins()) > MOST_KERNEL or width.stride > 2 or width.dilation > 1:
         return (
             f"the kernel or its padding is over {MOST_KERNEL} cells, or along a row it is dilated or strided by over 2"
         )
-    return None
+    return cast_objection(workload)
 
 
 def _estimate(workload: Workload, tile: Tile) -> Estimate:

@@ -8,7 +8,7 @@ from topi.core.attributes import ceil_div, power_below, round_up
 from topi.core.matrices import Matrices, matrices_of
 from topi.core.tensor import TensorWorkload
 from topi.core.workload import Workload
-from topi.schedules.conv import MOST_TERMS, Schedule
+from topi.schedules.conv import MOST_TERMS, Schedule, cast_objection
 from topi.schedules.cost import L1_BYTES, Estimate, balanced, cheapest, tile_cycles
 from topi.schedules.tiles import Tile, vector_unit
 
@@ -32,9 +32,7 @@ def objection(workload: Workload) -> str | None:
     layouts = workload.data_layout, workload.kernel_layout, workload.out_layout
     if workload.space or any(layout.subordinate_axes for layout in layouts):
         return "it is not a dense layer in plain layouts"
-    if workload.dtype.kind != "f" or not workload.data_dtype == workload.dtype == workload.out_dtype:
-        return "the data and the result are not both float32 or both float64"
-    return None
+    return cast_objection(workload)
 
 
 @dataclass(frozen=True)

@@ -15,7 +15,7 @@ from typing import Any, NamedTuple
 from topi import schedules
 from topi.core.target import cpu_features, effective_cpu
 from topi.core.workload import Workload
-from topi.runtime.cache import cache_root, write_atomically
+from topi.runtime.cache import cache_root, with_home, write_atomically
 from topi.schedules import Schedule, Tile
 
 FORMAT, VERSION = "topi-tuning-records", 1
@@ -42,7 +42,7 @@ class Record(NamedTuple):
 
 def path() -> Path:
     chosen = os.environ.get("TOPI_RECORDS")
-    return Path(chosen).expanduser() if chosen else cache_root() / "tuning.json"
+    return with_home(chosen) if chosen else cache_root() / "tuning.json"
 
 
 @cache
@@ -109,8 +109,8 @@ class Records:
 
     def find(self, workload: Workload) -> Record | None:
         """One tuned at the default precision stands in for a missing one, for the caller to check."""
-        for each in (workload, dataclasses.replace(workload, precision="default")) if self._entries else ():
-            if entry := self._entries.get(_key(_identity(each))):
+        for precision in dict.fromkeys([workload.precision, "default"]) if self._entries else ():
+            if entry := self._entries.get(_key(_identity(dataclasses.replace(workload, precision=precision)))):
                 try:
                     return Record(entry["implementation"], _schedule(entry["schedule"]))
                 except (TypeError, ValueError) as error:
@@ -127,7 +127,7 @@ def current() -> Records:
     global _loaded
     try:
         file = path()
-    except RuntimeError:  # there is no home directory
+    except OSError:  # there is no home directory
         return _NONE
     try:
         status = file.stat()

@@ -1,12 +1,21 @@
 """Operators that keep their packed weights and plans between calls."""
 
+import warnings
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from topi.core.arrays import Array, as_array
+from topi.core.arrays import Array, as_array, check_result
 from topi.core.conv_attributes import conv_attributes
+from topi.core.description import (
+    Description,
+    check_version,
+    describe_array,
+    describe_attribute,
+    restore_array,
+    restore_target,
+)
 from topi.core.dtypes import check_numeric
 from topi.core.errors import Checking
 from topi.core.recall import Recall
@@ -19,10 +28,14 @@ from topi.strategy.binding import binder
 from topi.strategy.explanation import Explanation
 
 _MOST_PLANS = 64
+_PICKLE_VERSION = 1
 
 
 class Prepared:
-    """An operator with its own copy of the weights; see `topi.prepare`. Threads may share one."""
+    """An operator with its own copy of the weights; see `topi.prepare`. Threads may share one.
+
+    It pickles as its weights and attributes, and is planned again on the CPU that loads it.
+    """
 
     def __init__(
         self,
@@ -37,6 +50,11 @@ class Prepared:
         with Checking(op):
             self._attrs = conv_attributes(op, **attrs)
             self._target, self._implementation = Target(target), implementation
+            self._asked = {
+                "attrs": describe_attribute(attrs),
+                "target": None if target is None else self._target.name,
+                "implementation": implementation,
+            }
             if implementation is not None:
                 selection.find(op, self._target, implementation)
             self._weight = np.array(as_array("weight", weight), order="C")
@@ -59,7 +77,9 @@ class Prepared:
         if plan is None:
             with Checking(self._attrs.op):
                 check_runnable(self._target)
-                chosen = binder(self._workload(data), self._implementation)
+                workload = self._workload(data)
+                check_result(out, workload.out_shape, workload.out_dtype)
+                chosen = binder(workload, self._implementation)
                 plan = self._plans.keep(key, Bound(chosen, self._weight, self._bias, self._packings))
         return plan.run(data, residual, out)
 
@@ -72,9 +92,18 @@ class Prepared:
         weight = self._weight
         return conv_workload(self._attrs, data.shape, data.dtype, weight.shape, weight.dtype, self._target, True)
 
-    def __reduce__(self) -> Any:
-        # Plans hold addresses, which mean nothing in another process.
-        raise TypeError("a prepared operator cannot be pickled or copied; call topi.prepare again where it is needed")
+    def __getstate__(self) -> Description:
+        weight, bias = (None if array is None else describe_array(array) for array in (self._weight, self._bias))
+        return {"version": _PICKLE_VERSION, "op": self._attrs.op, "weight": weight, "bias": bias, **self._asked}
+
+    def __setstate__(self, state: Description) -> None:
+        check_version(state, "a prepared operator", _PICKLE_VERSION)
+        op, target, name = state["op"], restore_target(state["target"]), state["implementation"]
+        if name not in [None, *[row.name for row in registry.implementations(op, Target(target))]]:
+            warnings.warn(f"topi: there is no implementation {name!r} here, so another is chosen", stacklevel=1)
+            name = None
+        weights = restore_array(state["weight"]), state["bias"] and restore_array(state["bias"])
+        Prepared.__init__(self, op, *weights, target=target, implementation=name, **state["attrs"])
 
     def __repr__(self) -> str:
         weight = f"{self._weight.dtype} {self._attrs.kernel_layout} {self._weight.shape}"

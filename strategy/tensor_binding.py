@@ -27,25 +27,25 @@ class BoundOperator:
         self._run: TensorRun | None = None
 
     def run(self, arrays: Sequence[Array], out: Any) -> Array:
+        into = None
         if out is not None:
             with Checking(self._workload.op):
-                check_out(out, self._shape, self._workload.out_dtype)
-        # Allocated before planning, so that an impossible size fails at once.
-        result = self._allocate() if out is None else out
-        if self._run is None:
-            self._run = self.planned() if result.size else lambda *_: None
+                into = check_out(out, self._shape, self._workload.out_dtype)
         if self._needs_dense:
             for array in arrays:
                 if not (array.flags.num & DENSE == DENSE and array.dtype.isnative):
-                    arrays = list(map(dense, arrays, self._workload.dtypes))
+                    with Checking(self._workload.op):
+                        arrays = list(map(dense, arrays, self._workload.dtypes))
                     break
-        if out is None:
-            self._run(*arrays, result)
-        elif is_dense(out) and all(self._may_write(out, *each) for each in enumerate(arrays)):
-            self._run(*arrays, np.asarray(out))
+        if self._run is None:
+            self._run = self.planned() if all(self._shape) else lambda *_: None
+        if into is None:
+            self._run(*arrays, out := self._allocate())
+        elif is_dense(into) and all(self._may_write(into, *each) for each in enumerate(arrays)):
+            self._run(*arrays, into)
         else:
-            np.copyto(out, self.run(arrays, None))
-        return result
+            np.copyto(into, self.run(arrays, None))
+        return out
 
     def _may_write(self, out: Array, index: int, array: Array) -> bool:
         return not np.may_share_memory(out, array) or (self.may_replace(index) and address(array) == address(out))

@@ -135,5 +135,5 @@ def run_python(code, environment, **variables):
     done = subprocess.run(
         command, env={**environment, **variables}, cwd=ROOT, capture_output=True, text=True, timeout=300
     )
-    assert done.returncode == 0, done.stdout + done.stderr
+    assert done.returncode == 0, f"status {done.returncode}\n{done.stdout}{done.stderr}"
     return done

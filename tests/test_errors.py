@@ -75,7 +75,7 @@ def test_bad_calls(changes, error, message):
         (np.ones((2, 4, 8, 5), np.float32), topi.ShapeError, r"out has shape \(2, 4, 8, 5\)"),
         (np.ones(OUT_SHAPE), TypeError, "out has type float64"),
         (np.broadcast_to(np.float32(1), OUT_SHAPE), ValueError, "out is read-only"),
-        (np.ndarray(OUT_SHAPE, np.float32, bytearray(32), strides=(0, 0, 0, 4)), ValueError, "out is a broadcast view"),
+        (np.ndarray(OUT_SHAPE, np.float32, bytearray(32), strides=(0, 0, 0, 4)), ValueError, "out is a broadcast or"),
         ([], TypeError, "out must be a numpy.ndarray"),
     ],
 )
@@ -96,8 +96,3 @@ def test_a_weight_is_told_which_layout_it_would_fit(shape, declared, fits):
 def test_a_partial_block_asks_for_sizes():
     with pytest.raises(topi.ShapeError, match=r"has I = 8, but the data has 6 channels.*sizes="):
         topi.conv2d(DATA, np.ones((4, 1, 3, 2, 8)), kernel_layout="OIHW8i")
-
-
-def test_an_impossible_output_fails_at_once():
-    with pytest.raises((MemoryError, ValueError)):
-        topi.conv2d(DATA, WEIGHT, padding=2**28)

@@ -23,7 +23,9 @@ NHWC = {"data_layout": "NHWC", "padding": 1, "precision": "high"}
 def test_every_operator_is_there_with_its_arguments():
     for op in [*CONVOLUTIONS, *FAMILIES]:
         own, eager = (getattr(home.qnn if "." in op else home, op.split(".")[-1]) for home in (graph, topi))
-        assert inspect.signature(own).parameters == inspect.signature(eager).parameters
+        shared = dict(inspect.signature(eager).parameters)
+        del shared["out"], shared["target"], shared["implementation"]
+        assert inspect.signature(own).parameters == shared
 
 
 def test_types_are_inferred_as_it_is_written():

@@ -87,11 +87,17 @@ if TYPE_CHECKING:
     from topi.runtime.threads import get_num_threads, set_num_threads
 else:
 
+    def _imported(module: str) -> Any:
+        from topi.core.interrupts import uninterrupted
+
+        with uninterrupted():
+            return importlib.import_module(f"topi.{module}")
+
     def __getattr__(name: str) -> Any:
         if name in _SUBPACKAGES:
-            return importlib.import_module(f"topi.{name}")
+            return _imported(name)
         for home in _HOMES if name in __all__ else ():
-            found = getattr(importlib.import_module(f"topi.{home}"), name, None)
+            found = getattr(_imported(home), name, None)
             if getattr(found, "__module__", None) == f"topi.{home}":
                 return globals().setdefault(name, found)
         raise AttributeError(f"module 'topi' has no attribute {name!r}")

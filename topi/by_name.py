@@ -1,14 +1,13 @@
 """The functions that take an operator by its name."""
 
-import math
 import sys
 from collections.abc import Sequence
 from typing import Any
 
 from numpy.typing import ArrayLike
 
-from topi.core.arrays import as_array
-from topi.core.attributes import PartialShape, flag, is_sequence, partial_shape
+from topi.core.arrays import as_array, check_result
+from topi.core.attributes import PartialShape, duration, flag, is_sequence, partial_shape
 from topi.core.conv_attributes import CONVOLUTIONS, conv_attributes
 from topi.core.errors import Checking, ShapeError
 from topi.core.families import FAMILIES, check_operator
@@ -68,11 +67,11 @@ def tune(
     with Checking(op):
         if "implementation" in attrs:
             raise TypeError("tune tries every implementation, so it takes no implementation=")
-        if isinstance(seconds, bool) or not isinstance(seconds, (int, float)) or not 0 <= seconds < math.inf:
-            raise ValueError(f"seconds must be a finite number that is not negative, not {seconds!r}")
+        duration("seconds", seconds)
         modes = [True, False] if prepared is None else [flag("prepared", prepared)]
         workload = _workload(op, data, weight, bias, **attrs)
         check_runnable(workload.target)
+        check_result(None, workload.out_shape, workload.out_dtype)
         if not workload.batch:
             raise ShapeError("the batch is empty, so there is nothing to measure")
         operands = as_array("data", data), as_array("weight", weight), None if bias is None else as_array("bias", bias)

@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from topi.core.attributes import Shape
+from topi.core.capacity import check_room
 from topi.core.errors import DTypeError, ShapeError
 
 Array = NDArray[Any]
@@ -26,17 +27,37 @@ def as_array(name: str, value: Any) -> Array:
         raise ShapeError(f"{name} is not a rectangular array: {error}") from None
 
 
-def check_out(out: Any, shape: Shape, dtype: np.dtype) -> None:
+def check_out(out: Any, shape: Shape, dtype: np.dtype) -> Array:
+    """`out` as a plain ndarray, since a subclass may say anything of itself."""
     if not isinstance(out, np.ndarray):
         raise TypeError(f"out must be a numpy.ndarray, not {type(out).__name__}")
+    out = np.asarray(out)
     if out.shape != shape:
         raise ShapeError(f"out has shape {out.shape}, but the result has shape {shape}")
     if out.dtype != dtype:
         raise DTypeError(f"out has type {out.dtype}, but the result has type {dtype}; see out_dtype")
     if not out.flags.writeable:
         raise ValueError("out is read-only")
-    if any(stride == 0 and extent > 1 for stride, extent in zip(out.strides, shape, strict=True)) and out.size:
-        raise ValueError("out is a broadcast view, whose cells share memory")
+    if not out.flags.c_contiguous and _may_repeat_cells(out):
+        raise ValueError("out is a broadcast or overlapping view, whose cells share memory")
+    return out
+
+
+def _may_repeat_cells(array: Array) -> bool:
+    reach = array.itemsize
+    for stride, extent in sorted(zip(map(abs, array.strides), array.shape, strict=True)):
+        if extent > 1 and stride < reach:
+            return True
+        reach += stride * (extent - 1)
+    return False
+
+
+def check_result(out: Any, shape: Shape, dtype: np.dtype) -> None:
+    """Planning takes longer the larger the result, so this comes first."""
+    if out is None:
+        check_room("the result", shape, dtype)
+    else:
+        check_out(out, shape, dtype)
 
 
 def is_dense(array: Array) -> bool:
@@ -52,4 +73,7 @@ def read_only(array: Array, dtype: np.dtype) -> Array:
 
 def dense(array: Array, dtype: np.dtype) -> Array:
     """The array itself if it is dense and of this type, or else a copy that is."""
-    return array if array.dtype == dtype and is_dense(array) else np.array(array, dtype, order="C")
+    if array.dtype == dtype and is_dense(array):
+        return array
+    check_room("an operand's copy", array.shape, dtype)
+    return np.array(array, dtype, order="C")

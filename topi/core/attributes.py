@@ -1,5 +1,6 @@
 """Checks that turn the attributes a user passes into hashable values."""
 
+import math
 import operator
 from collections.abc import Collection, Mapping, Sequence
 from typing import Any
@@ -42,6 +43,12 @@ def integer(name: str, value: Any, minimum: int, maximum: int = LARGEST_ATTRIBUT
         bound = f"at least {minimum}" if number < minimum else f"at most {maximum}"
         raise ValueError(f"{name} must be {bound}, not {number}")
     return number
+
+
+def duration(name: str, value: Any) -> float:
+    if isinstance(value, bool) or not isinstance(value, (int, float)) or not 0 <= value < math.inf:
+        raise ValueError(f"{name} must be a finite number that is not negative, not {value!r}")
+    return value
 
 
 def flag(name: str, value: Any) -> bool:

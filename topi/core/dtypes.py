@@ -55,7 +55,7 @@ def as_element(name: str, value: Any, dtype: np.dtype) -> Array:
         return np.zeros((), dtype)
     try:
         with np.errstate(over="raise", invalid="raise"):
-            element = np.array(value, dtype)
+            element = np.array(value).astype(dtype) if dtype.kind in "biu" else np.array(value, dtype)
         if element.ndim == 0 and (dtype.kind not in "biu" or element.item() == value):
             return element
     except (ArithmeticError, TypeError, ValueError):

@@ -29,6 +29,6 @@ class Checking:
         pass
 
     def __exit__(self, kind: object, error: BaseException | None, traceback: TracebackType | None) -> None:
-        if isinstance(error, (ValueError, TypeError)):
+        if isinstance(error, (ValueError, TypeError)) or type(error) is MemoryError:
             # An enclosing block is nearer to what the user called, so its name replaces an inner one.
             error.args = (self._prefix + vars(error).setdefault("_unnamed", str(error)),)

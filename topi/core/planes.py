@@ -8,7 +8,7 @@ from topi.core.window import Span, Window
 
 
 class Planes(NamedTuple):
-    """Cell i of plane p holds input `origins[p] + i * in_step`. The `phases` have one length, and share them."""
+    """Cell i of plane p holds input `origins[p] + i * in_step`. The `phases` are alike, and share them."""
 
     phases: tuple[Span, ...]
     origins: tuple[int, ...]
@@ -18,7 +18,8 @@ class Planes(NamedTuple):
 
 def planes_of(window: Window, unfold: bool) -> list[Planes]:
     """Taps that are a multiple of the stride apart share a plane, unless `unfold` gives each its own."""
-    return [_planes(tuple(spans), unfold) for _, spans in itertools.groupby(window.phases(), lambda span: span.length)]
+    alike = itertools.groupby(window.phases(), lambda span: (span.length, span.out_step))
+    return [_planes(tuple(spans), unfold) for _, spans in alike]
 
 
 def _planes(phases: tuple[Span, ...], unfold: bool) -> Planes:

@@ -129,8 +129,7 @@ class Steps(NamedTuple):
     rounding: str = "even"
 
     def check(self, dtype: np.dtype) -> None:
-        if dtype not in (np.uint8, np.int8):
-            raise DTypeError(f"data has type {dtype}, but must be uint8 or int8; see topi.qnn.quantize")
+        check_eight_bit("data", dtype, kinds="iu")
         check_zero_points("input_zero_point", self.input_zero_point, dtype)
         check_zero_points("output_zero_point", self.output_zero_point, dtype)
 
@@ -152,8 +151,8 @@ def parse_steps(
     return Steps(zero, ratio, out_zero, rounding_mode(rounding))
 
 
-def check_eight_bit(name: str, dtype: np.dtype) -> None:
-    if dtype.kind not in "biu" or dtype.itemsize > 1:
+def check_eight_bit(name: str, dtype: np.dtype, kinds: str = "biu") -> None:
+    if dtype.kind not in kinds or dtype.itemsize > 1:
         raise DTypeError(f"{name} has type {dtype}, but must be uint8 or int8; see topi.qnn.quantize")
 
 

@@ -1,8 +1,8 @@
-"""Remembering what a call's attributes led to: checking them takes longer than a small operator does."""
+"""Remembering what a call led to: checking its attributes takes longer than a small operator does."""
 
 import pickle
 from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import Any, Generic, TypeVar
 
 T = TypeVar("T")
 
@@ -31,3 +31,15 @@ class Recall(dict[Any, T]):
     def made(self, key: Any, make: Callable[[], T]) -> T:
         found = self.get(key)
         return self.keep(key, make()) if found is None else found
+
+
+class computed_once(Generic[T]):
+    """`functools.cached_property` without the lock that it has before Python 3.12, which a fork could leave held."""
+
+    def __init__(self, compute: Callable[[Any], T]) -> None:
+        self._compute, self.__doc__ = compute, compute.__doc__
+
+    def __get__(self, instance: Any, owner: Any = None) -> T:
+        if instance is None:
+            return self  # type: ignore[return-value]
+        return vars(instance).setdefault(self._compute.__name__, self._compute(instance))

@@ -4,8 +4,10 @@ import os
 import platform
 from dataclasses import dataclass
 from functools import cache, partial
+from pathlib import Path
 
 from topi.core.errors import TargetError
+from topi.core.interrupts import uninterrupted
 
 
 @dataclass(frozen=True)
@@ -96,14 +98,32 @@ def check_runnable(target: Target) -> None:
             f"target {target} needs {', '.join(missing)}, which this CPU lacks or NUMBA_CPU_FEATURES "
             f"turns off; it can run {', '.join(map(str, Target.available()))}"
         )
+    if absent := _overclaimed_features():
+        raise TargetError(f"NUMBA_CPU_FEATURES turns on {', '.join(absent)}, which this CPU lacks")
+
+
+def cpu_name() -> str:
+    """What its maker calls this CPU."""
+    info = Path("/proc/cpuinfo")
+    names = [line for line in info.read_text().splitlines() if line.startswith("model name")] if info.exists() else []
+    return names[0].split(":", 1)[1].strip() if names else platform.processor() or platform.machine()
 
 
 @cache
 def effective_cpu() -> tuple[str, str, str]:
     """The triple, CPU name and feature string that Numba compiles for."""
-    from numba.core.registry import cpu_target
+    with uninterrupted():
+        from numba.core.registry import cpu_target
 
-    return tuple(cpu_target.target_context.codegen().magic_tuple())
+        return tuple(cpu_target.target_context.codegen().magic_tuple())
+
+
+@cache
+def _overclaimed_features() -> list[str]:
+    """Numba may use these in any code, whatever the target."""
+    from numba.core.codegen import get_host_cpu_features
+
+    return sorted(cpu_features() & {each[1:] for each in get_host_cpu_features().split(",") if each.startswith("-")})
 
 
 @cache

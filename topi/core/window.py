@@ -39,20 +39,22 @@ class Window(NamedTuple):
         reaches = [(tap, tap * self.dilation - self.before) for tap in range(self.kernel)]
         if not self.transposed:
             return [Span(0, 1, self.out_size, self.stride, tuple(reaches))]
+        taps: dict[int, list[tuple[int, int]]] = {}
+        for tap, reach in reaches:
+            taps.setdefault(reach % self.stride, []).append((tap, -(reach // self.stride)))
+        count = min(self.stride, self.out_size)
+        starts, runs = sorted(start for start in taps if start < count), []
+        for before, end in pairwise([-1, *starts, count]):
+            periods = range(0, self.out_size - before - 1, self.stride)
+            if end - before - 1 <= len(periods):
+                starts += range(before + 1, end)
+            else:  # a wide gap between taps takes fewer spans as one run in each period
+                gaps = (range(at + before + 1, min(at + end, self.out_size)) for at in periods)
+                runs += [Span(gap.start, 1, len(gap), 1, ()) for gap in gaps]
         return [
-            Span(
-                start,
-                self.stride,
-                ceil_div(self.out_size - start, self.stride),
-                1,
-                tuple(
-                    (tap, (start - reach) // self.stride)
-                    for tap, reach in reaches
-                    if (start - reach) % self.stride == 0
-                ),
-            )
-            for start in range(min(self.stride, self.out_size))
-        ]
+            Span(start, self.stride, ceil_div(self.out_size - start, self.stride), 1, tuple(taps.get(start, ())))
+            for start in sorted(starts)
+        ] + runs
 
     def spans(self) -> list[Span]:
         """Every output, in spans that list only their taps inside the input."""
@@ -90,6 +92,11 @@ class Window(NamedTuple):
         before, after = self.margins()
         moved = self.before + before * self.stride if self.transposed else self.before - before
         return self._replace(size=before + self.size + after, before=moved)
+
+
+def same_total(size: int, reach: int, stride: int) -> int:
+    """The padding that gives a window of `reach` cells ceil(size / stride) positions."""
+    return max(0, (ceil_div(size, stride) - 1) * stride + reach - size)
 
 
 def same_padding(total: int, mode: str) -> tuple[int, int]:

@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import dataclass
-from functools import cached_property, lru_cache
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -14,6 +14,7 @@ from topi.core.conv_attributes import CONVOLUTIONS, ConvAttributes
 from topi.core.dtypes import sum_types
 from topi.core.layout import Layout
 from topi.core.quantization import Quantization
+from topi.core.recall import computed_once
 from topi.core.shapes.conv import conv_shape
 from topi.core.target import Target
 from topi.core.view import View
@@ -101,18 +102,18 @@ class Workload:
     def taps(self) -> int:
         return math.prod(self.kernel_size)
 
-    @cached_property
+    @computed_once
     def windows(self) -> tuple[Window, ...]:
         """The windows along D, H and W. An axis that the operator lacks has a single cell."""
         fields = (self.in_size, self.kernel_size, self.strides, self.dilation, self.padding, self.out_size)
         own = [Window._make((*values, self.transposed)) for values in zip(*fields, strict=False)]
         return (*[Window()] * (3 - len(own)), *own)
 
-    @cached_property
+    @computed_once
     def data_view(self) -> View:
         return View.of(self.data_layout, self.data_shape)
 
-    @cached_property
+    @computed_once
     def out_view(self) -> View:
         return View.of(self.out_layout, self.out_shape)
 

@@ -70,8 +70,9 @@ from topi.graph.functions import (
     transpose,
     upsampling,
 )
-from topi.graph.model import Model, Profile, build
+from topi.graph.model import Model, build
 from topi.graph.onnx import from_onnx
+from topi.graph.profile import Profile
 
 __all__ = [
     "Expr", "Model", "Profile", "adaptive_avg_pool1d", "adaptive_avg_pool2d", "adaptive_avg_pool3d",

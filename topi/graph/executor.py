@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from topi.core.arrays import Array
+from topi.core.capacity import check_room
 from topi.graph.expr import Expr, in_order
 from topi.graph.memory import lay_out
 from topi.graph.shaping import RESHAPES
@@ -26,6 +27,8 @@ class Executor:
         self.nodes = nodes = in_order(outputs)
         slots, fresh, shared = {node: index for index, node in enumerate(nodes)}, set(outputs), dict[Any, Step]()
         computed = [x for x in nodes if x.operands and (x.op not in RESHAPES or x in fresh) and math.prod(x.shape)]
+        for node in computed:
+            check_room(f"the result of {node.op}", node.shape, node.dtype)
         planned = {node: steps.step(node, shared) for node in computed}
         self._offsets, self.bytes = lay_out(
             nodes, outputs, lambda x, at: x in planned and any(planned[x].in_place[at : at + 1])

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
-from topi.core.arrays import Array, as_array
+from topi.core.arrays import Array, as_array, is_dense
 from topi.core.attributes import PartialShape, partial_shape
 from topi.core.dtypes import check_numeric
 from topi.core.errors import Checking
@@ -39,10 +39,27 @@ class Expr:
     __mul__, __rmul__ = _arithmetic("multiply"), _arithmetic("multiply", True)
     __truediv__, __rtruediv__ = _arithmetic("divide"), _arithmetic("divide", True)
 
+    def __post_init__(self) -> None:
+        if not self.operands and self.op != "var":
+            value = self.attrs.get("value")
+            held = type(value) is np.ndarray and is_dense(value) and (value.shape, value.dtype)
+            if self.op != "const" or held != (self.shape, self.dtype):
+                raise TypeError("an expression comes from topi.graph's functions, such as var and const")
+
     def __array__(self, *_: Any, **__: Any) -> Array:
         raise TypeError(
             "a graph's expression has no value yet; use it only as an array operand of topi.graph's functions"
         )
+
+    def __getstate__(self) -> Any:
+        from topi.graph.description import describe_graph
+
+        return describe_graph([self])
+
+    def __setstate__(self, state: Any) -> None:
+        from topi.graph.description import restore_graph
+
+        vars(self).update(vars(restore_graph(state)[0]))
 
     def __repr__(self) -> str:
         return f"<{self.op}{' ' + self.attrs['name'] if self.op == 'var' else ''}: {type_text(self.shape, self.dtype)}>"

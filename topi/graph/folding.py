@@ -4,9 +4,10 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from topi.core.target import Target
+from topi.core.capacity import check_room
+from topi.core.target import Target, check_runnable
 from topi.graph.expr import Expr, owning, rewritten
-from topi.graph.nodes import binary, geometry_of, remade, reshaped
+from topi.graph.nodes import binary, geometry_of, make, remade, reshaped
 from topi.graph.shaping import RESHAPES
 from topi.graph.steps import Steps
 
@@ -15,9 +16,12 @@ def folded(node: Expr) -> Expr:
     """A constant in place of a node whose operands all are."""
     if not node.operands or any(operand.op != "const" for operand in node.operands.values()):
         return node
+    node = make(node.op, node.operands, node.attrs)  # kernels trust a shape, and anyone can write an Expr
     arrays = [operand.attrs["value"] for operand in node.operands.values()]
     if node.op in RESHAPES:
         return owning(arrays[0].reshape(node.shape))
+    check_runnable(Target())
+    check_room(f"the result of {node.op}", node.shape, node.dtype)
     out = np.empty(node.shape, node.dtype)
     if out.size:
         Steps(Target()).step(node, {}).run(*arrays, out)

@@ -3,18 +3,19 @@
 import copy
 import functools
 import inspect
-import operator
 from collections.abc import Callable
-from typing import Any
+from typing import Any, ParamSpec
 
 import numpy as np
 
-import topi
 from topi.core.conv_attributes import CONVOLUTIONS
 from topi.core.errors import Checking
 from topi.graph.expr import Expr, const
 from topi.graph.nodes import make
-from topi.ops.declared import Options, request_for
+from topi.ops.declared import name_of, request_for
+from topi.ops.keywords import Options
+
+P = ParamSpec("P")
 
 
 def as_expr(value: Any) -> Expr:
@@ -36,11 +37,11 @@ def _declared(op: str, *arguments: Any, **keywords: Any) -> Any:
     return {name: given if isinstance(given, Expr) else const(array) for (name, given), array in pairs}, call.attrs
 
 
-def mirrored(op: str) -> Callable[..., Expr]:
-    eager = operator.attrgetter(op)(topi)
+def mirrored(eager: Callable[P, Any]) -> Callable[P, Expr]:
+    op = name_of(eager)
 
     @functools.wraps(eager, assigned=("__name__", "__qualname__"))
-    def function(*arguments: Any, **keywords: Any) -> Expr:
+    def function(*arguments: P.args, **keywords: P.kwargs) -> Expr:
         with Checking(op):
             if refused := [name for name in Options.__annotations__ if keywords.pop(name, None) is not None]:
                 raise TypeError(f"a graph's operator takes no {refused[0]}=; the whole graph's target is build's")
@@ -48,5 +49,7 @@ def mirrored(op: str) -> Callable[..., Expr]:
             return make(op, operands, copy.deepcopy(attrs))
 
     function.__doc__ = f"`topi.{op}` in a graph. An array operand becomes a constant."
-    vars(function)["__signature__"] = inspect.signature(eager).replace(return_annotation=Expr)
+    function.__module__ = f"topi.graph.{op}".rpartition(".")[0]
+    kept = [each for each in inspect.signature(eager).parameters.values() if each.name not in Options.__annotations__]
+    vars(function)["__signature__"] = inspect.Signature(kept, return_annotation=Expr)
     return function

@@ -1,10 +1,8 @@
 """A built graph."""
 
 import statistics
-import threading
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -12,65 +10,52 @@ from numpy.typing import ArrayLike
 
 from topi.core.arrays import Array, as_array, dense
 from topi.core.attributes import integer
+from topi.core.description import Description, restore_target
 from topi.core.errors import Checking, DTypeError, LayoutError, ShapeError
 from topi.core.layout import Layout, named_layout
 from topi.core.recall import Recall
 from topi.core.target import Target, check_runnable
 from topi.graph import passes, printing
+from topi.graph.description import describe_graph, restore_graph
 from topi.graph.executor import Executor
 from topi.graph.expr import Expr, in_order, type_text
 from topi.graph.nodes import may_match
+from topi.graph.profile import NodeTime, Profile
 from topi.graph.steps import Steps, kernel_name
+from topi.runtime.jit import planning_lock
 from topi.strategy import registry
 
 _MOST_SHAPES = 16
 
 
-@dataclass(frozen=True)
-class NodeTime:
-    name: str
-    op: str
-    result: str  # its type, shape and layout
-    kernel: str
-    seconds: float
-
-
-class Profile(tuple[NodeTime, ...]):
-    """Each node's median time, in the order that they run. It prints as a table."""
-
-    def __repr__(self) -> str:
-        total = sum(row.seconds for row in self)
-        cells = [
-            ("node", "op", "result", "kernel"),
-            *[(row.name, row.op, row.result, row.kernel) for row in self],
-            ("total", "", "", ""),
-        ]
-        times = [
-            f"{'ms':>9}  share",
-            *[f"{1e3 * s:9.3f} {s / (total or 1):6.1%}" for s in [*[row.seconds for row in self], total]],
-        ]
-        widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
-        return "\n".join("  ".join(map(str.ljust, row, widths)) + took for row, took in zip(cells, times, strict=True))
-
-
 class Model:
-    """What `build` returns. Call it with its inputs by name; threads may do so at once."""
+    """What `build` returns. Call it with its inputs by name; threads may do so at once.
 
-    def __init__(self, outputs: Sequence[Expr], opt_level: int, layout: Layout | None, target: Target) -> None:
+    It pickles as the graph that was written, and is built again on the CPU that loads it.
+    """
+
+    def __init__(self, outputs: Sequence[Expr], opt_level: Any, layout: Any, target: Any) -> None:
+        if not outputs or not all(isinstance(output, Expr) for output in outputs):
+            raise TypeError("the outputs must be one of topi.graph's expressions, or a list or tuple of them")
+        forced = None if layout is None else named_layout("layout", layout)
+        if forced and "".join(sorted(forced.primal_axes)) not in ("CN", "CNW", "CHNW", "CDHNW"):
+            raise LayoutError(f"layout {forced} must have the axes of a convolution's data, as NCHW16c does")
+        opt_level, self._target = integer("opt_level", opt_level, 0, 3), Target(target)
+        self._asked = {
+            "opt_level": opt_level,
+            "layout": forced and forced.name,
+            "target": None if target is None else self._target.name,
+        }
         self._inputs: dict[str, Expr] = {}
         for node in (node for node in in_order(outputs) if node.op == "var"):
             first = self._inputs.setdefault(node.attrs["name"], node)
             if (first.shape, first.dtype) != (node.shape, node.dtype):
                 raise ValueError(f"two variables are named {node.attrs['name']!r}: {first} and {node}")
-        self._written, self._target, self._steps = list(outputs), target, Steps(target)
-        self._outputs = passes.optimised(outputs, opt_level, layout, target)
+        self._written, self._steps = list(outputs), Steps(self._target)
+        self._outputs = passes.optimised(outputs, opt_level, forced, self._target)
         self._executors: Recall[Executor] = Recall(_MOST_SHAPES)
         self._last: Executor | None = None
         self._known: dict[Expr, Expr] | None = None
-        self._planning = threading.Lock()
-        shapes = [node.shape for node in self._inputs.values()]
-        if all(None not in shape for shape in shapes) and target in Target.available():
-            self._executor(shapes)
 
     @property
     def inputs(self) -> dict[str, Expr]:
@@ -136,7 +121,7 @@ class Model:
         key = *shapes, registry.edition
         executor = self._executors.get(key)
         if executor is None:
-            with self._planning:
+            with planning_lock:
                 executor = self._executors.made(
                     key, lambda: self._planned(dict(zip(self._inputs, shapes, strict=True)))
                 )
@@ -157,9 +142,17 @@ class Model:
         self._known = known = passes.specialised(self._outputs, shapes)
         return Executor([known[output] for output in self._outputs], self._steps)
 
-    def __reduce__(self) -> Any:
-        # Plans hold addresses, which mean nothing in another process.
-        raise TypeError("a built graph cannot be pickled or copied; build it again where it is needed")
+    def _plan_if_known(self) -> None:
+        shapes = [node.shape for node in self._inputs.values()]
+        if all(None not in shape for shape in shapes) and self._target in Target.available():
+            self._executor(shapes)
+
+    def __getstate__(self) -> Description:
+        return describe_graph(self._written) | self._asked
+
+    def __setstate__(self, state: Description) -> None:
+        # Planning waits for a call: a scheduler may load a model only to pass it on.
+        Model.__init__(self, restore_graph(state), state["opt_level"], state["layout"], restore_target(state["target"]))
 
     def __repr__(self) -> str:
         return printing.listing(self._outputs, self._known or passes.typical(self._outputs) or {}, self._target)
@@ -189,9 +182,6 @@ def build(
     """
     with Checking("build"):
         outputs = list(outputs) if isinstance(outputs, (tuple, list)) else [outputs]  # type: ignore[list-item]
-        if not outputs or not all(isinstance(output, Expr) for output in outputs):
-            raise TypeError("the outputs must be one of topi.graph's expressions, or a list or tuple of them")
-        forced = None if layout is None else named_layout("layout", layout)
-        if forced and "".join(sorted(forced.primal_axes)) not in ("CN", "CNW", "CHNW", "CDHNW"):
-            raise LayoutError(f"layout {forced} must have the axes of a convolution's data, as NCHW16c does")
-        return Model(outputs, integer("opt_level", opt_level, 0, 3), forced, Target(target))
+        model = Model(outputs, opt_level, layout, target)
+        model._plan_if_known()
+        return model

@@ -10,7 +10,7 @@ from topi.graph.expr import Expr, in_order, rewritten
 from topi.graph.folding import expand_broadcasts, fold_constants
 from topi.graph.fusion import fuse
 from topi.graph.layouts import alter_layouts
-from topi.graph.nodes import attributes_of, binary, conv_shape_of, remade
+from topi.graph.nodes import attributes_of, binary, conv_shape_of, make, remade
 from topi.graph.steps import workload_of
 from topi.schedules import choice
 from topi.schedules.cost import LAUNCH_CYCLES, TRANSPOSE_CYCLES_A_BYTE
@@ -30,7 +30,7 @@ def _with_shapes(node: Expr, operands: dict[str, Expr], rewritten_graph: bool) -
             return binary(
                 "add", sums, residual, layouts=attrs.out_layout, sizes=sizes, activation=node.attrs.get("activation")
             )
-    return remade(node, operands)
+    return make(node.op, operands, node.attrs) if operands else node
 
 
 def specialised(outputs: Sequence[Expr], shapes: Mapping[str, tuple], rewritten_graph: bool = True) -> dict[Expr, Expr]:

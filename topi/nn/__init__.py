@@ -4,10 +4,10 @@
 is refused where TOPI's meaning differs from TensorFlow's. `schedule` replaces the cost model's choice.
 """
 
-from topi.nn.conv2d import conv2d_hwcn, conv2d_nchw, conv2d_NCHWc, conv2d_NCHWc_int8, conv2d_nhwc
-from topi.nn.conv2d_transpose import conv2d_transpose_nchw, group_conv2d_transpose_nchw
 from topi.nn.depthwise import depthwise_conv2d_nchw, depthwise_conv2d_NCHWc, depthwise_conv2d_nhwc
-from topi.nn.group_conv2d import group_conv2d_nchw, group_conv2d_nhwc
+from topi.nn.grouped import group_conv2d_nchw, group_conv2d_nhwc
+from topi.nn.plain import conv2d_hwcn, conv2d_nchw, conv2d_NCHWc, conv2d_NCHWc_int8, conv2d_nhwc
+from topi.nn.transposed import conv2d_transpose_nchw, group_conv2d_transpose_nchw
 
 __all__ = [
     "conv2d_NCHWc",

@@ -55,27 +55,26 @@ class Bound:
             self._checks_values = not self._guard.types_are_safe
 
     def run(self, data: Array, residual: Any, out: Any) -> Array:
-        workload = self._workload
-        if residual is not None or out is not None or self._checks_values:
+        workload, into = self._workload, None
+        if residual is not None or out is not None or self._checks_values or not is_dense(data):
             with Checking(workload.op):
-                residual = self._check(data, residual, out)
-        # Allocated before planning, so that an impossible size fails at once.
+                into = None if out is None else check_out(out, workload.out_shape, workload.out_dtype)
+                data = dense(data, data.dtype)
+                residual = self._check(data, residual)
         result = self._binder.allocate() if out is None else out
         if not workload.batch:
             return result
         if self._planned is None:
             self._planned = self._binder.make(*self._weights)
         run, weight, bias = self._planned
-        if not is_dense(data):
-            data = dense(data, data.dtype)
-        if out is None:
+        if into is None:
             run(data, weight, bias, residual, result)
-        elif is_dense(out) and not _overlaps(out, data, weight, residual):
-            run(data, weight, bias, residual, np.asarray(out))
+        elif is_dense(into) and not _overlaps(into, data, weight, residual):
+            run(data, weight, bias, residual, into)
         else:
             apart = self._binder.allocate()
             run(data, weight, bias, residual, apart)
-            np.copyto(out, apart)
+            np.copyto(into, apart)
         return result
 
     def runner(self, residual_dtype: np.dtype | None) -> Callable[[Array, Any, Array], Any]:
@@ -87,10 +86,8 @@ class Bound:
             return self.run
         return lambda data, residual, out: run(data, weight, bias, residual, out)
 
-    def _check(self, data: Array, residual: Any, out: Any) -> Array | None:
+    def _check(self, data: Array, residual: Any) -> Array | None:
         workload = self._workload
-        if out is not None:
-            check_out(out, workload.out_shape, workload.out_dtype)
         if residual is not None:
             if conv_kind(workload.op).quantized:
                 raise TypeError("a quantised operator takes no residual, whose scale it could not know")

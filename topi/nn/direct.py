@@ -4,7 +4,7 @@ from typing import Any
 
 from numpy.typing import ArrayLike
 
-from topi.core.arrays import Array, as_array
+from topi.core.arrays import Array, as_array, check_result
 from topi.core.conv_attributes import ConvAttributes, conv_attributes
 from topi.core.errors import Checking, ShapeError
 from topi.core.layout import Layout
@@ -37,6 +37,7 @@ def run_direct(
             checked = _one_group_a_channel(checked, data, kernel)
         workload = one_shot_workload(checked, data, kernel)
         check_runnable(workload.target)
+        check_result(None, workload.out_shape, workload.out_dtype)
         if checked.padding == "SAME":
             _check_same_is_unambiguous(workload)
         if schedule is None:

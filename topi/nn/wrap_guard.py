@@ -1,12 +1,11 @@
 """The check that keeps integer results exact."""
 
-from functools import cached_property
-
 import numpy as np
 
 from topi.core.arrays import Array
 from topi.core.conv_attributes import conv_kind
 from topi.core.dtypes import type_range, value_range
+from topi.core.recall import computed_once
 from topi.core.workload import Workload
 from topi.kernels.packing import by_group
 from topi.kernels.relayout import relayout
@@ -23,7 +22,7 @@ class WrapGuard:
             workload.eight_bit and reach < 2**31 and workload.out_dtype == workload.stored_dtype
         ) or (self._escape(type_range(workload.data_dtype), (0, 0)) is None)
 
-    @cached_property
+    @computed_once
     def _filter_sums(self) -> tuple[Array, Array]:
         """The sums of each filter's positive and negative weights, as Python's integers, which cannot wrap."""
         filters = by_group(self._workload, self._weight).reshape(self._workload.out_channels, -1)

@@ -1,12 +1,13 @@
 """Convolutions through the strategy tables."""
 
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any, TypedDict
+from typing import Annotated, Any, TypedDict
 
 from numpy.typing import ArrayLike, DTypeLike
+from typing_extensions import Unpack
 
 from topi.core.activation import ActivationLike
-from topi.core.arrays import Array, as_array
+from topi.core.arrays import Array, as_array, check_result
 from topi.core.attributes import Ints, Padding
 from topi.core.conv_attributes import conv_attributes
 from topi.core.errors import Checking
@@ -15,45 +16,45 @@ from topi.core.recall import Recall, key_of
 from topi.core.target import Target, check_runnable, target_setting
 from topi.core.workload import one_shot_workload
 from topi.nn.bound import Binder, Bound
+from topi.ops.keywords import Options, spelled_out
 from topi.strategy import registry
 from topi.strategy.binding import binder
 
-if TYPE_CHECKING:
-    from typing_extensions import Unpack
 
-
-class ConvOptions(TypedDict, total=False):
-    """The keywords of `conv2d`, which the other convolutions share."""
-
-    strides: Ints
-    padding: Padding
-    dilation: Ints
-    groups: int
-    data_layout: str | Layout
+class LayerOptions(Options, total=False):
+    data_layout: str | Layout | None
     kernel_layout: str | Layout | None
     out_layout: str | Layout | None
     out_dtype: DTypeLike | None
+    sizes: Mapping[str, int] | None
+    activation: ActivationLike
+    precision: Annotated[str, "default"]
+
+
+class WindowOptions(TypedDict, total=False):
+    strides: Annotated[Ints, 1]
+    padding: Annotated[Padding, 0]
+    dilation: Annotated[Ints, 1]
+    groups: Annotated[int, 1]
     channels: int | None
     kernel_size: Ints | None
-    sizes: Mapping[str, int] | None
+
+
+class ConvOptions(WindowOptions, LayerOptions, total=False):
     residual: ArrayLike | None
-    activation: ActivationLike
-    precision: str
-    out: Array | None
-    target: str | Target | None
-    implementation: str | None
 
 
 # The keywords that are no part of a convolution's attributes.
-CALL_OPTIONS = ("residual", "out", "target", "implementation")
+CALL_OPTIONS = ("residual", *Options.__annotations__)
 _binders: Recall[Binder] = Recall(512)
 
 
 def _binder(
-    op: str, data: Array, weight: Array, target: Any = None, implementation: Any = None, **attrs: Any
+    op: str, data: Array, weight: Array, out: Any, target: Any = None, implementation: Any = None, **attrs: Any
 ) -> Binder:
     workload = one_shot_workload(conv_attributes(op, **attrs), data, weight, target)
     check_runnable(workload.target)
+    check_result(out, workload.out_shape, workload.out_dtype)
     return binder(workload, implementation)
 
 
@@ -72,7 +73,7 @@ def convolve(
             weight.shape,
             weight.dtype,
         )
-        bind = _binders.get(key) or _binders.keep(key, _binder(op, data, weight, **attrs))
+        bind = _binders.get(key) or _binders.keep(key, _binder(op, data, weight, out, **attrs))
         # Nothing packed is kept: the caller may change the weight in place before the next call.
         bound = Bound(bind, weight, None if bias is None else as_array("bias", bias), {})
     return bound.run(data, residual, out)
@@ -132,27 +133,26 @@ def conv2d(
     return convolve("conv2d", **locals())
 
 
-def conv1d(
-    data: ArrayLike, weight: ArrayLike, bias: ArrayLike | None = None, **options: "Unpack[ConvOptions]"
-) -> Array:
+@spelled_out
+def conv1d(data: ArrayLike, weight: ArrayLike, bias: ArrayLike | None = None, **options: Unpack[ConvOptions]) -> Array:
     """`conv2d` along one axis: NCW data by an OIW weight, or NWC by WIO."""
     return convolve("conv1d", data, weight, bias, **options)
 
 
-def conv3d(
-    data: ArrayLike, weight: ArrayLike, bias: ArrayLike | None = None, **options: "Unpack[ConvOptions]"
-) -> Array:
+@spelled_out
+def conv3d(data: ArrayLike, weight: ArrayLike, bias: ArrayLike | None = None, **options: Unpack[ConvOptions]) -> Array:
     """`conv2d` along three axes: NCDHW data by an OIDHW weight, or NDHWC by DHWIO."""
     return convolve("conv3d", data, weight, bias, **options)
 
 
+@spelled_out
 def conv2d_transpose(
     data: ArrayLike,
     weight: ArrayLike,
     bias: ArrayLike | None = None,
     *,
     output_padding: Ints = 0,
-    **options: "Unpack[ConvOptions]",
+    **options: Unpack[ConvOptions],
 ) -> Array:
     """The adjoint of `conv2d` with the same weight, and its keywords.
 
@@ -167,25 +167,27 @@ def conv2d_transpose(
     return convolve("conv2d_transpose", data, weight, bias, output_padding=output_padding, **options)
 
 
+@spelled_out
 def conv1d_transpose(
     data: ArrayLike,
     weight: ArrayLike,
     bias: ArrayLike | None = None,
     *,
     output_padding: Ints = 0,
-    **options: "Unpack[ConvOptions]",
+    **options: Unpack[ConvOptions],
 ) -> Array:
     """`conv2d_transpose` along one axis: NCW data by an IOW weight."""
     return convolve("conv1d_transpose", data, weight, bias, output_padding=output_padding, **options)
 
 
+@spelled_out
 def conv3d_transpose(
     data: ArrayLike,
     weight: ArrayLike,
     bias: ArrayLike | None = None,
     *,
     output_padding: Ints = 0,
-    **options: "Unpack[ConvOptions]",
+    **options: Unpack[ConvOptions],
 ) -> Array:
     """`conv2d_transpose` along three axes: NCDHW data by an IODHW weight."""
     return convolve("conv3d_transpose", data, weight, bias, output_padding=output_padding, **options)

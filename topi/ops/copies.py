@@ -1,15 +1,14 @@
 """The operators that only move elements. Any element type will do."""
 
 from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from numpy.typing import ArrayLike
+from typing_extensions import Unpack
 
 from topi.core.layout import Layout
-from topi.ops.declared import LayoutOptions, Options, Request, operator, request
-
-if TYPE_CHECKING:
-    from typing_extensions import Unpack
+from topi.ops.declared import Request, operator, request
+from topi.ops.keywords import LayoutOptions, Options
 
 
 @operator
@@ -20,7 +19,7 @@ def layout_transform(
     *,
     sizes: Mapping[str, int] | None = None,
     fill: Any = 0,
-    **options: "Unpack[Options]",
+    **options: Unpack[Options],
 ) -> Request:
     """A new array with the same tensor in another layout of the same axes.
 
@@ -38,7 +37,7 @@ def layout_transform(
 
 @operator
 def pad(
-    data: ArrayLike, pad_width: Any, pad_value: Any = 0, pad_mode: str = "constant", **options: "Unpack[LayoutOptions]"
+    data: ArrayLike, pad_width: Any, pad_value: Any = 0, pad_mode: str = "constant", **options: Unpack[LayoutOptions]
 ) -> Request:
     """As `numpy.pad`. `pad_width` has a pair (before, after) for each primal axis, or maps some axes to one.
 
@@ -58,7 +57,7 @@ def concatenate(
     layout: str | Layout | Sequence[str | Layout] | None = None,
     out_layout: str | Layout | None = None,
     sizes: Mapping[str, int] | Sequence[Mapping[str, int] | None] | None = None,
-    **options: "Unpack[Options]",
+    **options: Unpack[Options],
 ) -> Request:
     """Joins arrays along `axis`, with no gap for their spare lanes. `layout` and `sizes` are for all, or for each.
 

@@ -2,35 +2,24 @@
 
 import functools
 import inspect
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from operator import attrgetter, is_
-from typing import Any, NamedTuple, ParamSpec, TypedDict
+from typing import Any, NamedTuple, ParamSpec
 
 import numpy as np
 
-from topi.core.arrays import Array, as_array
+from topi.core.arrays import Array, as_array, check_result
 from topi.core.errors import Checking
 from topi.core.families import tensor_workload
-from topi.core.layout import Layout
 from topi.core.recall import Recall, key_of
 from topi.core.target import Target, check_runnable, target_setting
 from topi.core.tensor import TensorWorkload
+from topi.ops.keywords import Options, spelled_out
 from topi.strategy import registry
 from topi.strategy.tensor_binding import BoundOperator
 
 P = ParamSpec("P")
 _FORM, _PLAIN = attrgetter("shape", "dtype"), {np.ndarray}
-
-
-class Options(TypedDict, total=False):
-    out: Array | None
-    target: str | Target | None
-    implementation: str | None
-
-
-class LayoutOptions(Options, total=False):
-    layout: str | Layout | None
-    sizes: Mapping[str, int] | None
 
 
 def as_arrays(operands: dict[str, Any]) -> list[Array]:
@@ -55,9 +44,7 @@ _bound: Recall[BoundOperator] = Recall(1024)
 
 
 def _check_keywords(op: str, keywords: Iterable[str]) -> None:
-    *named, rest = inspect.signature(_DECLARED[op]).parameters.values()
-    options = _DECLARED[op].__globals__[rest.annotation.removeprefix("Unpack[").removesuffix("]")]
-    known = [*[parameter.name for parameter in named], *options.__annotations__]
+    known = inspect.signature(_DECLARED[op]).parameters
     if unknown := [name for name in keywords if name not in known]:
         raise TypeError(f"there is no attribute {', '.join(unknown)}; the arguments are {', '.join(known)}")
 
@@ -77,24 +64,29 @@ def workload_of(op: str, call: Request, arrays: Sequence[Array]) -> TensorWorklo
     return tensor_workload(op, operands, shape_attrs(call), Target(call.attrs.get("target")))
 
 
-def _bind(op: str, call: Request, arrays: Sequence[Array], keywords: Iterable[str]) -> BoundOperator:
+def _bind(op: str, call: Request, arrays: Sequence[Array], keywords: Iterable[str], out: Any) -> BoundOperator:
     _check_keywords(op, keywords)
     workload = workload_of(op, call, arrays)
     check_runnable(workload.target)
+    check_result(out, workload.out.shape, workload.out_dtype)
     return BoundOperator(workload, call.attrs.get("implementation"))
+
+
+def name_of(function: Callable[..., Any]) -> str:
+    return "qnn." * function.__module__.startswith("topi.qnn") + function.__name__
 
 
 def operator(describe: Callable[P, Request]) -> Callable[P, Array]:
     """Makes the public function. Its shape function is in `topi.core.families`, under the same name."""
-    op = "qnn." * describe.__module__.startswith("topi.qnn") + describe.__name__
-    _DECLARED[op], operands = describe, 0
+    op, operands = name_of(describe), 0
+    _DECLARED[op] = spelled_out(describe)
 
-    def bind(args: Any, kwargs: Any) -> tuple[BoundOperator, list[Array]]:
+    def bind(args: Any, kwargs: Any, out: Any) -> tuple[BoundOperator, list[Array]]:
         call = describe(*args, **kwargs)
         with Checking(op):
             arrays = call.convert(call.operands)
             key = op, key_of(call.attrs), target_setting(), registry.edition, *map(_FORM, arrays)
-            return _bound.made(key, lambda: _bind(op, call, arrays, kwargs)), arrays
+            return _bound.made(key, lambda: _bind(op, call, arrays, kwargs, out)), arrays
 
     @functools.wraps(describe)
     def run(*args: P.args, **kwargs: P.kwargs) -> Array:
@@ -108,12 +100,12 @@ def operator(describe: Callable[P, Request]) -> Callable[P, Array]:
             key = run, attrs, target_setting(), registry.edition, *map(_FORM, arrays)
             if bound := _bound.get(key):
                 return bound.run(arrays, out)
-        bound, converted = bind(args, kwargs)
+        bound, converted = bind(args, kwargs, out)
         if len(args) >= len(converted) and all(map(is_, args, converted)):
             if key and operands == len(converted):
                 _bound.keep(key, bound)
             operands = len(converted)
         return bound.run(converted, out)
 
-    describe.__annotations__["return"] = Array  # which is what `inspect.signature(run)` shows
+    run.__annotations__ = describe.__annotations__ | {"return": Array}
     return run

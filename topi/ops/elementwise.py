@@ -2,19 +2,18 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
+from typing_extensions import Unpack
 
 from topi.core.activation import ActivationLike
 from topi.core.arrays import Array
 from topi.core.dtypes import float_type
 from topi.core.layout import Layout
-from topi.ops.declared import LayoutOptions, Options, Request, as_arrays, operator, request
-
-if TYPE_CHECKING:
-    from typing_extensions import Unpack
+from topi.ops.declared import Request, as_arrays, operator, request
+from topi.ops.keywords import LayoutOptions, Options
 
 
 class BinaryOptions(Options, total=False):
@@ -45,7 +44,7 @@ def _with_scalars(operands: dict[str, Any], divides: bool = False) -> list[Array
 
 
 @operator
-def add(a: ArrayLike, b: ArrayLike, **options: "Unpack[BinaryOptions]") -> Request:
+def add(a: ArrayLike, b: ArrayLike, **options: Unpack[BinaryOptions]) -> Request:
     """a + b. With `layouts=`, operands line up by the names of their axes; without, as in NumPy.
 
     The result has `out_layout`, or else the layout with more primal axes, then with the larger block,
@@ -59,38 +58,38 @@ def add(a: ArrayLike, b: ArrayLike, **options: "Unpack[BinaryOptions]") -> Reque
 
 
 @operator
-def subtract(a: ArrayLike, b: ArrayLike, **options: "Unpack[BinaryOptions]") -> Request:
+def subtract(a: ArrayLike, b: ArrayLike, **options: Unpack[BinaryOptions]) -> Request:
     """a - b, broadcast as in `add`."""
     return Request({"a": a, "b": b}, options, _with_scalars)
 
 
 @operator
-def multiply(a: ArrayLike, b: ArrayLike, **options: "Unpack[BinaryOptions]") -> Request:
+def multiply(a: ArrayLike, b: ArrayLike, **options: Unpack[BinaryOptions]) -> Request:
     """a * b, broadcast as in `add`."""
     return Request({"a": a, "b": b}, options, _with_scalars)
 
 
 @operator
-def divide(a: ArrayLike, b: ArrayLike, **options: "Unpack[BinaryOptions]") -> Request:
+def divide(a: ArrayLike, b: ArrayLike, **options: Unpack[BinaryOptions]) -> Request:
     """a / b, broadcast as in `add`. Integers give float64."""
     return Request({"a": a, "b": b}, options, lambda operands: _with_scalars(operands, divides=True))
 
 
 @operator
-def maximum(a: ArrayLike, b: ArrayLike, **options: "Unpack[BinaryOptions]") -> Request:
+def maximum(a: ArrayLike, b: ArrayLike, **options: Unpack[BinaryOptions]) -> Request:
     """The larger of each pair, or NaN if either is. Broadcast as in `add`."""
     return Request({"a": a, "b": b}, options, _with_scalars)
 
 
 @operator
-def minimum(a: ArrayLike, b: ArrayLike, **options: "Unpack[BinaryOptions]") -> Request:
+def minimum(a: ArrayLike, b: ArrayLike, **options: Unpack[BinaryOptions]) -> Request:
     """The smaller of each pair, or NaN if either is. Broadcast as in `add`."""
     return Request({"a": a, "b": b}, options, _with_scalars)
 
 
 @operator
 def bias_add(
-    data: ArrayLike, bias: ArrayLike, axis: int | str | None = None, **options: "Unpack[FusedOptions]"
+    data: ArrayLike, bias: ArrayLike, axis: int | str | None = None, **options: Unpack[FusedOptions]
 ) -> Request:
     """data + bias, which lies along `axis`: by default C if there is a `layout`, and else 1."""
     return Request({"data": data, "bias": bias}, dict(options, axis=axis))
@@ -107,7 +106,7 @@ def batch_norm(
     epsilon: float = 1e-5,
     center: bool = True,
     scale: bool = True,
-    **options: "Unpack[FusedOptions]",
+    **options: Unpack[FusedOptions],
 ) -> Request:
     """(data - moving_mean) / sqrt(moving_var + epsilon) * gamma + beta, along `axis` as in `bias_add`.
 
@@ -118,20 +117,20 @@ def batch_norm(
 
 
 @operator
-def relu(data: ArrayLike, **options: "Unpack[LayoutOptions]") -> Request:
+def relu(data: ArrayLike, **options: Unpack[LayoutOptions]) -> Request:
     """max(data, 0). An activation needs `layout` and `sizes` only to write 0 in a partial block's spare lanes."""
     return request(data, options)
 
 
 @operator
-def relu6(data: ArrayLike, **options: "Unpack[LayoutOptions]") -> Request:
+def relu6(data: ArrayLike, **options: Unpack[LayoutOptions]) -> Request:
     """min(max(data, 0), 6)"""
     return request(data, options)
 
 
 @operator
 def clip(
-    data: ArrayLike, a_min: float | None = None, a_max: float | None = None, **options: "Unpack[LayoutOptions]"
+    data: ArrayLike, a_min: float | None = None, a_max: float | None = None, **options: Unpack[LayoutOptions]
 ) -> Request:
     """min(max(data, a_min), a_max). None is no bound."""
     return request(
@@ -140,24 +139,24 @@ def clip(
 
 
 @operator
-def leaky_relu(data: ArrayLike, alpha: float = 0.01, **options: "Unpack[LayoutOptions]") -> Request:
+def leaky_relu(data: ArrayLike, alpha: float = 0.01, **options: Unpack[LayoutOptions]) -> Request:
     """data * alpha where it is negative, and else data."""
     return request(data, options, parameters=(alpha,))
 
 
 @operator
-def sigmoid(data: ArrayLike, **options: "Unpack[LayoutOptions]") -> Request:
+def sigmoid(data: ArrayLike, **options: Unpack[LayoutOptions]) -> Request:
     """1 / (1 + exp(-data))"""
     return request(data, options)
 
 
 @operator
-def silu(data: ArrayLike, **options: "Unpack[LayoutOptions]") -> Request:
+def silu(data: ArrayLike, **options: Unpack[LayoutOptions]) -> Request:
     """data * sigmoid(data)"""
     return request(data, options)
 
 
 @operator
-def hardswish(data: ArrayLike, **options: "Unpack[LayoutOptions]") -> Request:
+def hardswish(data: ArrayLike, **options: Unpack[LayoutOptions]) -> Request:
     """data * relu6(data + 3) / 6"""
     return request(data, options)

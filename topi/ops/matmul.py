@@ -1,13 +1,10 @@
 """Batches of matrix products."""
 
-from typing import TYPE_CHECKING
-
 from numpy.typing import ArrayLike, DTypeLike
+from typing_extensions import Unpack
 
-from topi.ops.declared import Options, Request, operator
-
-if TYPE_CHECKING:
-    from typing_extensions import Unpack
+from topi.ops.declared import Request, operator
+from topi.ops.keywords import Options
 
 
 @operator
@@ -18,7 +15,7 @@ def batch_matmul(
     transpose_a: bool = False,
     transpose_b: bool = True,
     out_dtype: DTypeLike | None = None,
-    **options: "Unpack[Options]",
+    **options: Unpack[Options],
 ) -> Request:
     """(..., M, K) by (..., N, K) gives (..., M, N). Batch dimensions broadcast, and types are those of `dense`.
 

@@ -1,24 +1,23 @@
 """Pooling."""
 
-from typing import TYPE_CHECKING
+from typing import Annotated
 
 from numpy.typing import ArrayLike
+from typing_extensions import Unpack
 
 from topi.core.attributes import Ints, Padding
-from topi.ops.declared import LayoutOptions, Request, operator, request
-
-if TYPE_CHECKING:
-    from typing_extensions import Unpack
+from topi.ops.declared import Request, operator, request
+from topi.ops.keywords import LayoutOptions
 
 
 class PoolOptions(LayoutOptions, total=False):
-    padding: Padding
-    dilation: Ints
-    ceil_mode: bool
+    padding: Annotated[Padding, 0]
+    dilation: Annotated[Ints, 1]
+    ceil_mode: Annotated[bool, False]
 
 
 @operator
-def max_pool2d(data: ArrayLike, pool_size: Ints, *, strides: Ints, **options: "Unpack[PoolOptions]") -> Request:
+def max_pool2d(data: ArrayLike, pool_size: Ints, *, strides: Ints, **options: Unpack[PoolOptions]) -> Request:
     """The largest value in each window, or NaN if it holds one. Padding is no part of a window.
 
     `strides` has no default, since frameworks disagree on it. `padding` and `dilation` are those of
@@ -32,13 +31,13 @@ def max_pool2d(data: ArrayLike, pool_size: Ints, *, strides: Ints, **options: "U
 
 
 @operator
-def max_pool1d(data: ArrayLike, pool_size: Ints, *, strides: Ints, **options: "Unpack[PoolOptions]") -> Request:
+def max_pool1d(data: ArrayLike, pool_size: Ints, *, strides: Ints, **options: Unpack[PoolOptions]) -> Request:
     """`max_pool2d` for NCW data, by default."""
     return request(data, options, pool_size=pool_size, strides=strides)
 
 
 @operator
-def max_pool3d(data: ArrayLike, pool_size: Ints, *, strides: Ints, **options: "Unpack[PoolOptions]") -> Request:
+def max_pool3d(data: ArrayLike, pool_size: Ints, *, strides: Ints, **options: Unpack[PoolOptions]) -> Request:
     """`max_pool2d` for NCDHW data, by default."""
     return request(data, options, pool_size=pool_size, strides=strides)
 
@@ -50,7 +49,7 @@ def avg_pool2d(
     *,
     strides: Ints,
     count_include_pad: bool = False,
-    **options: "Unpack[PoolOptions]",
+    **options: Unpack[PoolOptions],
 ) -> Request:
     """The mean of each window, placed as in `max_pool2d`. 8-bit data keeps its type, and a tie goes to the even.
 
@@ -66,7 +65,7 @@ def avg_pool1d(
     *,
     strides: Ints,
     count_include_pad: bool = False,
-    **options: "Unpack[PoolOptions]",
+    **options: Unpack[PoolOptions],
 ) -> Request:
     """`avg_pool2d` for NCW data, by default."""
     return request(data, options, pool_size=pool_size, strides=strides, count_include_pad=count_include_pad)
@@ -79,79 +78,79 @@ def avg_pool3d(
     *,
     strides: Ints,
     count_include_pad: bool = False,
-    **options: "Unpack[PoolOptions]",
+    **options: Unpack[PoolOptions],
 ) -> Request:
     """`avg_pool2d` for NCDHW data, by default."""
     return request(data, options, pool_size=pool_size, strides=strides, count_include_pad=count_include_pad)
 
 
 @operator
-def global_max_pool2d(data: ArrayLike, **options: "Unpack[LayoutOptions]") -> Request:
+def global_max_pool2d(data: ArrayLike, **options: Unpack[LayoutOptions]) -> Request:
     """The largest value of each channel. The spatial axes remain, with extent 1."""
     return request(data, options)
 
 
 @operator
-def global_max_pool1d(data: ArrayLike, **options: "Unpack[LayoutOptions]") -> Request:
+def global_max_pool1d(data: ArrayLike, **options: Unpack[LayoutOptions]) -> Request:
     """`global_max_pool2d` for NCW data, by default."""
     return request(data, options)
 
 
 @operator
-def global_max_pool3d(data: ArrayLike, **options: "Unpack[LayoutOptions]") -> Request:
+def global_max_pool3d(data: ArrayLike, **options: Unpack[LayoutOptions]) -> Request:
     """`global_max_pool2d` for NCDHW data, by default."""
     return request(data, options)
 
 
 @operator
-def global_avg_pool2d(data: ArrayLike, **options: "Unpack[LayoutOptions]") -> Request:
+def global_avg_pool2d(data: ArrayLike, **options: Unpack[LayoutOptions]) -> Request:
     """The mean of each channel. The spatial axes remain, with extent 1."""
     return request(data, options)
 
 
 @operator
-def global_avg_pool1d(data: ArrayLike, **options: "Unpack[LayoutOptions]") -> Request:
+def global_avg_pool1d(data: ArrayLike, **options: Unpack[LayoutOptions]) -> Request:
     """`global_avg_pool2d` for NCW data, by default."""
     return request(data, options)
 
 
 @operator
-def global_avg_pool3d(data: ArrayLike, **options: "Unpack[LayoutOptions]") -> Request:
+def global_avg_pool3d(data: ArrayLike, **options: Unpack[LayoutOptions]) -> Request:
     """`global_avg_pool2d` for NCDHW data, by default."""
     return request(data, options)
 
 
 @operator
-def adaptive_max_pool2d(data: ArrayLike, output_size: Ints, **options: "Unpack[LayoutOptions]") -> Request:
+def adaptive_max_pool2d(data: ArrayLike, output_size: Ints, **options: Unpack[LayoutOptions]) -> Request:
     """Max pooling to `output_size`. Output o covers floor(o * size / outputs) up to ceil((o + 1) * size / outputs)."""
     return request(data, options, output_size=output_size)
 
 
 @operator
-def adaptive_max_pool1d(data: ArrayLike, output_size: Ints, **options: "Unpack[LayoutOptions]") -> Request:
+def adaptive_max_pool1d(data: ArrayLike, output_size: Ints, **options: Unpack[LayoutOptions]) -> Request:
     """`adaptive_max_pool2d` for NCW data, by default."""
     return request(data, options, output_size=output_size)
 
 
 @operator
-def adaptive_max_pool3d(data: ArrayLike, output_size: Ints, **options: "Unpack[LayoutOptions]") -> Request:
+def adaptive_max_pool3d(data: ArrayLike, output_size: Ints, **options: Unpack[LayoutOptions]) -> Request:
     """`adaptive_max_pool2d` for NCDHW data, by default."""
     return request(data, options, output_size=output_size)
 
 
 @operator
-def adaptive_avg_pool2d(data: ArrayLike, output_size: Ints, **options: "Unpack[LayoutOptions]") -> Request:
+def adaptive_avg_pool2d(data: ArrayLike, output_size: Ints, **options: Unpack[LayoutOptions]) -> Request:
     """Average pooling to `output_size`, with the windows of `adaptive_max_pool2d`."""
     return request(data, options, output_size=output_size)
 
 
 @operator
-def adaptive_avg_pool1d(data: ArrayLike, output_size: Ints, **options: "Unpack[LayoutOptions]") -> Request:
+def adaptive_avg_pool1d(data: ArrayLike, output_size: Ints, **options: Unpack[LayoutOptions]) -> Request:
     """`adaptive_avg_pool2d` for NCW data, by default."""
     return request(data, options, output_size=output_size)
 
 
 @operator
-def adaptive_avg_pool3d(data: ArrayLike, output_size: Ints, **options: "Unpack[LayoutOptions]") -> Request:
+def adaptive_avg_pool3d(data: ArrayLike, output_size: Ints, **options: Unpack[LayoutOptions]) -> Request:
     """`adaptive_avg_pool2d` for NCDHW data, by default."""
     return request(data, options, output_size=output_size)

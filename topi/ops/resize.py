@@ -1,15 +1,13 @@
 """Resizing images."""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
 
 from numpy.typing import ArrayLike
+from typing_extensions import Unpack
 
 from topi.core.attributes import Ints
-from topi.ops.declared import LayoutOptions, Request, operator, request
-
-if TYPE_CHECKING:
-    from typing_extensions import Unpack
+from topi.ops.declared import Request, operator, request
+from topi.ops.keywords import LayoutOptions
 
 
 @operator
@@ -21,7 +19,7 @@ def resize2d(
     method: str = "linear",
     coordinate_transformation_mode: str = "half_pixel",
     rounding_method: str | None = None,
-    **options: "Unpack[LayoutOptions]",
+    **options: Unpack[LayoutOptions],
 ) -> Request:
     """Resamples H and W to `size`, or to floor(extent * scales), as ONNX's Resize does without antialiasing.
 
@@ -44,7 +42,7 @@ def upsampling(
     *,
     method: str = "nearest_neighbor",
     align_corners: bool = False,
-    **options: "Unpack[LayoutOptions]",
+    **options: Unpack[LayoutOptions],
 ) -> Request:
     """`resize2d` to round(extent * scale), in the mode "align_corners" or else "asymmetric", as in TVM."""
     return request(data, options, scale_h=scale_h, scale_w=scale_w, method=method, align_corners=align_corners)

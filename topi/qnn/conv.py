@@ -1,30 +1,32 @@
 """Quantised convolutions and dense layers."""
 
-from typing import TYPE_CHECKING
+from typing import Annotated
 
 from numpy.typing import ArrayLike
+from typing_extensions import Unpack
 
 from topi.core.arrays import Array
 from topi.core.attributes import Ints
-from topi.ops.conv import ConvOptions, convolve
-
-if TYPE_CHECKING:
-    from typing_extensions import Unpack
+from topi.ops.conv import LayerOptions, WindowOptions, convolve
+from topi.ops.keywords import spelled_out
 
 
-class QuantizedOptions(ConvOptions, total=False):
-    input_zero_point: int
-    kernel_zero_point: ArrayLike
+class QuantizedOptions(LayerOptions, total=False):
+    input_zero_point: Annotated[int, 0]
+    kernel_zero_point: Annotated[ArrayLike, 0]
     input_scale: float | None
     kernel_scale: ArrayLike | None
     output_scale: float | None
-    output_zero_point: int
-    rounding: str
+    output_zero_point: Annotated[int, 0]
+    rounding: Annotated[str, "even"]
 
 
-def conv2d(
-    data: ArrayLike, weight: ArrayLike, bias: ArrayLike | None = None, **options: "Unpack[QuantizedOptions]"
-) -> Array:
+class ConvOptions(WindowOptions, QuantizedOptions):
+    pass
+
+
+@spelled_out
+def conv2d(data: ArrayLike, weight: ArrayLike, bias: ArrayLike | None = None, **options: Unpack[ConvOptions]) -> Array:
     """Sums (data - input_zero_point) * (weight - kernel_zero_point) and an int32 bias, and requantises.
 
     Data and weight are uint8 or int8. The keywords are those of `topi.conv2d`, without `residual`, and:
@@ -46,20 +48,22 @@ def conv2d(
     return convolve("qnn.conv2d", data, weight, bias, **options)
 
 
+@spelled_out
 def conv2d_transpose(
     data: ArrayLike,
     weight: ArrayLike,
     bias: ArrayLike | None = None,
     *,
     output_padding: Ints = 0,
-    **options: "Unpack[QuantizedOptions]",
+    **options: Unpack[ConvOptions],
 ) -> Array:
     """`topi.conv2d_transpose`, quantised as `topi.qnn.conv2d` is."""
     return convolve("qnn.conv2d_transpose", data, weight, bias, output_padding=output_padding, **options)
 
 
+@spelled_out
 def dense(
-    data: ArrayLike, weight: ArrayLike, bias: ArrayLike | None = None, **options: "Unpack[QuantizedOptions]"
+    data: ArrayLike, weight: ArrayLike, bias: ArrayLike | None = None, **options: Unpack[QuantizedOptions]
 ) -> Array:
     """`topi.dense`, quantised as `topi.qnn.conv2d` is."""
     return convolve("qnn.dense", data, weight, bias, **options)

@@ -1,16 +1,15 @@
 """To, from and between quantised forms, and their sum. A vector of scales or zero points lies along `axis`."""
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
+from typing_extensions import Unpack
 
 from topi.core.arrays import Array
-from topi.ops.declared import LayoutOptions, Request, as_arrays, operator, request
+from topi.ops.declared import Request, as_arrays, operator, request
 from topi.ops.elementwise import BinaryOptions
-
-if TYPE_CHECKING:
-    from typing_extensions import Unpack
+from topi.ops.keywords import LayoutOptions
 
 
 def _as_int32(operands: dict[str, Any]) -> list[Array]:
@@ -29,7 +28,7 @@ def quantize(
     axis: int | str | None = None,
     rounding: str = "even",
     out_dtype: DTypeLike = "int8",
-    **options: "Unpack[LayoutOptions]",
+    **options: Unpack[LayoutOptions],
 ) -> Request:
     """saturate(round(float32(data) / output_scale) + output_zero_point). NaN becomes the zero point.
 
@@ -46,7 +45,7 @@ def dequantize(
     input_zero_point: ArrayLike = 0,
     *,
     axis: int | str | None = None,
-    **options: "Unpack[LayoutOptions]",
+    **options: Unpack[LayoutOptions],
 ) -> Request:
     """float32(data - input_zero_point) * input_scale, as float32."""
     return Request({"data": data}, dict(options, axis=axis, source=(input_scale, input_zero_point)), _as_int32)
@@ -63,7 +62,7 @@ def requantize(
     axis: int | str | None = None,
     rounding: str = "even",
     out_dtype: DTypeLike = "int8",
-    **options: "Unpack[LayoutOptions]",
+    **options: Unpack[LayoutOptions],
 ) -> Request:
     """saturate(round(float32(data - input_zero_point) * float32(input_scale / output_scale)) + output_zero_point)
 
@@ -90,7 +89,7 @@ def add(
     *,
     rounding: str = "even",
     out_dtype: DTypeLike | None = None,
-    **options: "Unpack[BinaryOptions]",
+    **options: Unpack[BinaryOptions],
 ) -> Request:
     """The sum of two 8-bit tensors, broadcast as in `topi.add`. The result has the type of `lhs` by default.
 

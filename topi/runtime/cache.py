@@ -25,15 +25,21 @@ from topi.core.target import effective_cpu
 
 _CODE_GENERATORS = ("core", "simd", "runtime", "schedules", "kernels")  # the code captures constants from all of them
 _CHECKSUM_BYTES = hashlib.sha256().digest_size
+_BUILD_DIGITS = 24
 # Numba's settings that change the code it emits.
 _NUMBA_SETTINGS = ("OPT", "LOOP_VECTORIZE", "SLP_VECTORIZE", "ENABLE_AVX", "DEBUGINFO_DEFAULT", "BOUNDSCHECK")
 
 
 def cache_root() -> Path:
-    if chosen := os.environ.get("TOPI_CACHE_DIR"):
-        return Path(chosen).expanduser()
-    base = os.environ.get("XDG_CACHE_HOME") or os.environ.get("LOCALAPPDATA")
-    return (Path(base) if base else Path.home() / ".cache") / "topi"
+    base = os.environ.get("XDG_CACHE_HOME") or os.environ.get("LOCALAPPDATA") or "~/.cache"
+    return with_home(os.environ.get("TOPI_CACHE_DIR") or Path(base, "topi"))
+
+
+def with_home(path: str | Path) -> Path:
+    try:
+        return Path(path).expanduser()
+    except RuntimeError:
+        raise OSError(f"there is no home directory for {path}; set TOPI_CACHE_DIR") from None
 
 
 def _folder(package: str) -> Path:
@@ -57,7 +63,27 @@ def _build_name() -> str:
         raise OSError("the package's sources are not on disk, so a change to them could go unnoticed")
     settings = [getattr(numba.config, name, None) for name in _NUMBA_SETTINGS]
     build = (_SOURCE_DIGEST, sys.version, numba.__version__, np.__version__, effective_cpu(), settings)
-    return hashlib.sha256(repr(build).encode()).hexdigest()[:24]
+    return hashlib.sha256(repr(build).encode()).hexdigest()[:_BUILD_DIGITS]
+
+
+def build_folder() -> Path:
+    """Where the kernels of this installation and CPU lie."""
+    return cache_root() / "compiled" / _build_name()
+
+
+def stored_files() -> dict[Path, int]:
+    """The bytes of every build's kernels, and of what a killed writer left. A user's own files may lie beside them."""
+    sizes = {}
+    for path in cache_root().glob(f"compiled/{'[0-9a-f]' * _BUILD_DIGITS}/*"):
+        with contextlib.suppress(FileNotFoundError):
+            if path.suffix in (".bin", ".tmp") and path.is_file():
+                sizes[path] = path.stat().st_size
+    return sizes
+
+
+def is_writable() -> bool:
+    nearest = next(path for path in (build_folder(), *build_folder().parents) if os.path.exists(path))
+    return nearest.is_dir() and os.access(nearest, os.W_OK | os.X_OK)
 
 
 class FunctionFile(caching.NullCache):
@@ -69,23 +95,27 @@ class FunctionFile(caching.NullCache):
         self._name = name
 
     def _path(self) -> Path:
-        return cache_root() / "compiled" / _build_name() / f"{self._name}.bin"
+        return build_folder() / f"{self._name}.bin"
+
+    def _checksum(self, payload: bytes) -> bytes:
+        # With its place, since another kernel's code would crash.
+        return hashlib.sha256(f"{_build_name()}/{self._name}".encode() + payload).digest()
 
     def load_overload(self, signature: Any, context: Any) -> Any:
         try:
             stored = self._path().read_bytes()
-        except (OSError, RuntimeError):
+        except OSError:
             return None
         checksum, payload = stored[:_CHECKSUM_BYTES], stored[_CHECKSUM_BYTES:]
-        if checksum != hashlib.sha256(payload).digest():
+        if checksum != self._checksum(payload):
             return None
         return compiler.CompileResult._rebuild(context, *pickle.loads(payload))
 
     def save_overload(self, signature: Any, result: Any) -> None:
         payload = serialize.dumps(result._reduce())
         try:
-            write_atomically(self._path(), hashlib.sha256(payload).digest() + payload)
-        except (OSError, RuntimeError) as error:  # Path.home() raises the latter
+            write_atomically(self._path(), self._checksum(payload) + payload)
+        except OSError as error:
             if not FunctionFile._warned:
                 FunctionFile._warned = True
                 warnings.warn(

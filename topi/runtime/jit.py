@@ -9,12 +9,17 @@ from typing import ParamSpec
 import numba
 from numba.core.compiler_lock import global_compiler_lock
 
+from topi.core.errors import TargetError
+from topi.core.interrupts import uninterrupted
 from topi.runtime.cache import FunctionFile
 
 P = ParamSpec("P")
 
 # Jitted code here allocates nothing and cannot raise, so it may run on any thread.
 _OPTIONS = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
+
+# Planning compiles, so a lock of its own would need an order; and this one is safe across a fork.
+planning_lock = global_compiler_lock
 
 if hasattr(os, "register_at_fork"):
     # A child forked while another thread compiles would inherit the lock with no one to release it.
@@ -30,7 +35,7 @@ class Compiled:
 
     def __init__(self, name: str, function: Callable[..., None], *, from_python: bool = False) -> None:
         if numba.config.DISABLE_JIT:
-            raise RuntimeError("topi's kernels exist only as compiled code; unset NUMBA_DISABLE_JIT")
+            raise TargetError("topi's kernels exist only as compiled code; unset NUMBA_DISABLE_JIT")
         function.__name__ = function.__qualname__ = name  # symbols of different variants must differ
         self.dispatcher = numba.njit(nogil=from_python, no_cpython_wrapper=not from_python, **_OPTIONS)(function)
         self.dispatcher._cache = FunctionFile(name)
@@ -54,7 +59,7 @@ def variants(*, from_python: bool = False) -> Callable[[Callable[P, Callable[...
         @wraps(build)
         def variant(*configuration: P.args, **keywords: P.kwargs) -> Compiled:
             if configuration not in compiled:
-                with global_compiler_lock:
+                with uninterrupted(), global_compiler_lock:
                     if configuration not in compiled:
                         name = "_".join([build.__name__, *map(str, configuration)])
                         function = build(*configuration, **keywords)

@@ -11,6 +11,7 @@ import numpy as np
 
 from topi.core.arrays import Array
 from topi.core.attributes import Shape
+from topi.core.capacity import check_room, fits
 
 CACHE_LINE = 64
 # NumPy's C ABI puts an array's data pointer right after the object header. Reading it there takes
@@ -28,6 +29,7 @@ def address(array: Array) -> int:
 
 
 def aligned_empty(shape: Shape, dtype: np.dtype) -> Array:
+    check_room("a working array", shape, dtype)
     raw = np.empty(math.prod(shape) * dtype.itemsize + CACHE_LINE, np.uint8)
     return np.ndarray(shape, dtype, raw, -address(raw) % CACHE_LINE)
 
@@ -35,6 +37,8 @@ def aligned_empty(shape: Shape, dtype: np.dtype) -> Array:
 def result_maker(shape: Shape, dtype: np.dtype) -> Callable[[], Array]:
     """What allocates results of one shape, with as little Python as can be."""
     size = math.prod(shape) * dtype.itemsize + CACHE_LINE
+    if not fits(size):
+        return partial(aligned_empty, shape, dtype)  # which refuses; a call with `out=` never asks
     if size < _WORTH_ALIGNING or dtype.hasobject:
         return partial(np.empty, shape, dtype)
 

@@ -24,6 +24,7 @@ CYCLES_A_THREAD = 12_000
 SCRATCH_LIMIT = 2 << 20
 
 _requested: int | None = None
+_default: int | None = None
 
 
 def set_num_threads(count: int) -> None:
@@ -35,17 +36,17 @@ def set_num_threads(count: int) -> None:
 
 def get_num_threads() -> int:
     """What `set_num_threads` set; else `TOPI_NUM_THREADS`, `NUMBA_NUM_THREADS` or the usable CPUs."""
-    global _requested
-    if _requested is None:
-        text = os.environ.get("TOPI_NUM_THREADS", "").strip()
-        if text:
-            _requested = attributes.integer(
-                "TOPI_NUM_THREADS", int(text) if text.isdecimal() else text, 1, MOST_THREADS
-            )
-        else:
-            usable = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else MOST_THREADS
-            _requested = min(usable, numba.config.NUMBA_NUM_THREADS, MOST_THREADS)
-    return _requested
+    global _default
+    if not (_requested or _default):
+        _default = _default_count()
+    return _requested or _default or 1
+
+
+def _default_count() -> int:
+    if text := os.environ.get("TOPI_NUM_THREADS", "").strip():
+        return attributes.integer("TOPI_NUM_THREADS", int(text) if text.isdecimal() else text, 1, MOST_THREADS)
+    usable = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else MOST_THREADS
+    return min(usable, numba.config.NUMBA_NUM_THREADS, MOST_THREADS)
 
 
 _allocate = ctypes.PYFUNCTYPE(ctypes.c_size_t, ctypes.c_size_t, ctypes.c_size_t)(("PyMem_RawCalloc", ctypes.pythonapi))
@@ -82,8 +83,15 @@ class _Workers:
 
 _workers = _Workers()
 
+
+def _start_afresh() -> None:
+    """A forked child has none of the workers, and may be given other CPUs."""
+    global _workers, _default
+    _workers, _default = _Workers(), None
+
+
 if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=_workers.__init__)  # type: ignore[misc]
+    os.register_at_fork(after_in_child=_start_afresh)
 
 
 def traced_kernel(body: Callable[[Any, Values, Values], None]) -> Callable[..., None]:
@@ -116,7 +124,7 @@ class Job:
     def run(self, data: Array, weight: Array | None, bias: Array | None, residual: Array | None, out: Array) -> None:
         threads = self._useful_threads
         if threads > 1:
-            threads = min(threads, _requested or get_num_threads())
+            threads = min(threads, _requested or _default or get_num_threads())
             if threads > 1 and threads > _workers.seats:
                 threads = _workers.grow(threads)
         memory, size = scratch.buffers.get("kernel"), CACHE_LINE + threads * self._scratch_bytes

@@ -6,7 +6,7 @@ from topi.core.attributes import PartialShape, Shape, ceil_div
 from topi.core.conv_attributes import ConvAttributes
 from topi.core.errors import ShapeError
 from topi.core.layout import Layout
-from topi.core.window import same_padding
+from topi.core.window import same_padding, same_total
 
 Extents = dict[str, int | None]
 
@@ -157,7 +157,7 @@ def _slide(attrs: ConvAttributes, index: int, size: int | None, kernel: int | No
         out_size = size * stride if attrs.transposed else ceil_div(size, stride)
         if reach is None:
             return None, None, out_size
-        total = reach + extra - stride if attrs.transposed else max(0, (out_size - 1) * stride + reach - size)
+        total = reach + extra - stride if attrs.transposed else same_total(size, reach, stride)
         return *same_padding(total, padding), out_size
     ends: Shape = padding[index :: len(attrs.space)]
     if size is None or reach is None:

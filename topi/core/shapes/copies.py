@@ -102,6 +102,7 @@ def concatenate(
 
 def copied_type(dtypes: tuple[np.dtype, ...], details: Copying) -> np.dtype:
     dtype = functools.reduce(np.promote_types, dtypes)
+    dtype = dtype if dtype.isnative else dtype.newbyteorder("=")
     as_element("fill", details.fill, dtype)
     as_element("pad_value", details.pad_value, dtype)
     return dtype

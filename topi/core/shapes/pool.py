@@ -13,7 +13,7 @@ from topi.core.quantization import Steps
 from topi.core.sampling import Adaptive, Sampler, Sliding
 from topi.core.shapes.elementwise import Shapes
 from topi.core.tensor import Geometry, Tensor, read_tensor
-from topi.core.window import same_padding
+from topi.core.window import same_padding, same_total
 
 
 class Resampling(NamedTuple):
@@ -76,8 +76,7 @@ def _slide(axis: str, size: int | None, window: tuple[int, ...], ends: Any, ceil
     if size is None:
         return None, ends
     if isinstance(ends, str):
-        out_size = ceil_div(size, stride)
-        return out_size, same_padding(max(0, (out_size - 1) * stride + reach - size), ends)
+        return ceil_div(size, stride), same_padding(same_total(size, reach, stride), ends)
     slack = size + sum(ends) - reach
     out_size = (ceil_div(slack, stride) if ceil_mode else slack // stride) + 1
     if ceil_mode and (out_size - 1) * stride >= size + ends[0]:

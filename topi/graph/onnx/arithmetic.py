@@ -77,7 +77,8 @@ def _clip(node: Node) -> Expr:
 def _batch_norm(node: Node) -> Expr:
     if node.attr("training_mode"):
         raise unsupported("training_mode")
-    return f.batch_norm(*node.inputs, axis=min(1, len(node[0].shape) - 1), epsilon=node.attr("epsilon", 1e-5))
+    data, gamma, beta, mean, variance = node.inputs
+    return f.batch_norm(data, gamma, beta, mean, variance, min(1, len(data.shape) - 1), node.attr("epsilon", 1e-5))
 
 
 @converts("Softmax", "LogSoftmax")

@@ -93,7 +93,7 @@ def _resize(node: Node) -> Expr:
     layout = next((layout for layout in ("NCHW", "NHWC") if moved <= {layout.index("H"), layout.index("W")}), None)
     if len(data.shape) != 4 or not layout:
         raise unsupported("resizing anything but the height and width of a 4-d tensor")
-    pairs = {kind: [values[layout.index(axis)] for axis in "HW"] for kind, values in amounts.items()}
+    pairs: Any = {kind: [values[layout.index(axis)] for axis in "HW"] for kind, values in amounts.items()}
     if None in pairs.get("size", ()):
         raise ValueError(f"its input {node.proto.input[3]!r} must be constant, but the height or the width is not")
     attrs = {

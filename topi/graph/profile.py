@@ -1,0 +1,30 @@
+"""Where a model's time goes."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class NodeTime:
+    name: str
+    op: str
+    result: str  # its type, shape and layout
+    kernel: str
+    seconds: float
+
+
+class Profile(tuple[NodeTime, ...]):
+    """Each node's median time, in the order that they run. It prints as a table."""
+
+    def __repr__(self) -> str:
+        total = sum(row.seconds for row in self)
+        cells = [
+            ("node", "op", "result", "kernel"),
+            *[(row.name, row.op, row.result, row.kernel) for row in self],
+            ("total", "", "", ""),
+        ]
+        times = [
+            f"{'ms':>9}  share",
+            *[f"{1e3 * s:9.3f} {s / (total or 1):6.1%}" for s in [*[row.seconds for row in self], total]],
+        ]
+        widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
+        return "\n".join("  ".join(map(str.ljust, row, widths)) + took for row, took in zip(cells, times, strict=True))
