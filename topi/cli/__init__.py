@@ -1,29 +1,45 @@
 """The `topi` command. Each subcommand is a module with `add_arguments(parser)` and `run(arguments)`."""
 
 import argparse
+import json
+import os
 import sys
 import warnings
 from collections.abc import Sequence
 
 import topi
-from topi.cli import run, tune
+from topi.cli import bench, cache, explain, info, run, tune, warmup
 
-_COMMANDS = {"run": run, "tune": tune}
+_COMMANDS = {each.__name__.split(".")[-1]: each for each in (info, explain, bench, tune, run, warmup, cache)}
+_MISTAKES = (ValueError, TypeError, OSError, MemoryError, ImportError)
 _INTERRUPTED = 130
 
 
-def main(argv: Sequence[str] | None = None) -> int:
-    parser = argparse.ArgumentParser(prog="topi", description=topi.__doc__)
+def _parser() -> argparse.ArgumentParser:
+    # An abbreviation would break as soon as a later option shared its start.
+    parser = argparse.ArgumentParser(prog="topi", description=topi.__doc__, allow_abbrev=False)
     parser.add_argument("--version", action="version", version=f"topi {topi.__version__}")
-    commands = parser.add_subparsers(dest="command", required=True)
+    commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
     for name, module in _COMMANDS.items():
-        module.add_arguments(commands.add_parser(name, help=module.__doc__, description=module.__doc__))
-    arguments = parser.parse_args(argv)
+        command = commands.add_parser(name, help=module.__doc__, description=module.__doc__, allow_abbrev=False)
+        module.add_arguments(command)
+        command.add_argument("--json", action="store_true", help="print the result as JSON")
+    return parser
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    arguments = _parser().parse_args(argv)
     try:
         with warnings.catch_warnings():
             warnings.showwarning = lambda message, *_, **__: print(f"topi: warning: {message}", file=sys.stderr)
-            _COMMANDS[arguments.command].run(arguments)
-    except (ValueError, TypeError, OSError, MemoryError, ImportError) as error:
+            if getattr(arguments, "threads", None) is not None:
+                topi.set_num_threads(arguments.threads)
+            text, facts = _COMMANDS[arguments.command].run(arguments)
+        print(json.dumps(facts, indent=2) if arguments.json else text, flush=True)
+    except BrokenPipeError:  # as in `topi explain ... | head`; Python would flush again as it exits
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 1
+    except _MISTAKES as error:
         print(f"topi {arguments.command}: error: {error}", file=sys.stderr)
         return 1
     except KeyboardInterrupt:

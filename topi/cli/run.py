@@ -2,26 +2,23 @@
 
 import argparse
 import dataclasses
-import json
 import re
 from pathlib import Path
 from typing import Any
 
 import topi
+from topi.cli.common import Report, add_build_options, add_threads
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("model", type=Path, metavar="MODEL.onnx")
     add("inputs", nargs="*", metavar="[NAME=]FILE.npy", help="without names, in the order of the model's inputs")
-    add("-i", "--input", action="append", default=[], metavar="[NAME=]FILE.npy", help="the same, as an option")
     add("-o", "--output", type=Path, metavar="PATH", help="a .npy file for one output, or a folder for NAME.npy files")
     add("--force", action="store_true", help="replace outputs that exist")
     add("--profile", action="store_true", help="print each node's time")
-    add("--opt-level", type=int, default=3, choices=range(4), help="default: 3")
-    add("--layout", help="for the convolutions, such as NCHW16c; default: the fastest")
-    add("--threads", type=int, help="default: TOPI_NUM_THREADS, or every usable CPU")
-    add("--json", action="store_true", help="print the outputs' description, and the profile, as JSON")
+    add_build_options(parser)
+    add_threads(parser)
 
 
 def _array(path: Path) -> Any:
@@ -58,17 +55,15 @@ def _paths(output: Path | None, names: list[str], force: bool) -> dict[str, Path
     return dict(zip(names, paths, strict=True))
 
 
-def run(arguments: argparse.Namespace) -> None:
+def run(arguments: argparse.Namespace) -> Report:
     import numpy as np
 
     from topi.graph.expr import type_text
     from topi.graph.onnx import read_named
 
-    if arguments.threads is not None:
-        topi.set_num_threads(arguments.threads)
     names, outputs = read_named(arguments.model, None, None)
     paths = _paths(arguments.output, list(outputs), arguments.force)
-    inputs = _inputs(arguments.inputs + arguments.input, names)
+    inputs = _inputs(arguments.inputs, names)
     model = topi.graph.build(list(outputs.values()), arguments.opt_level, arguments.layout)
     inputs = {name: array for name, array in inputs.items() if name in model.inputs or name not in names}
     found = model.run(inputs)
@@ -77,19 +72,14 @@ def run(arguments: argparse.Namespace) -> None:
         path.parent.mkdir(parents=True, exist_ok=True)
         np.save(path, results[name])
     profile = model.profile(inputs) if arguments.profile else None
-    if arguments.json:
-        described = {
-            name: {"shape": x.shape, "dtype": x.dtype.name, "path": str(paths[name]) if paths else None}
-            for name, x in results.items()
-        }
-        print(
-            json.dumps({"outputs": described, "profile": profile and list(map(dataclasses.asdict, profile))}, indent=2)
-        )
-        return
-    if profile:
-        print(profile)
-    for name, array in results.items():
-        print(
-            f"{name}: {type_text(array.shape, array.dtype)}",
-            f"saved in {paths[name]}" if paths else "(save it with --output)",
-        )
+    described = {
+        name: {"shape": x.shape, "dtype": x.dtype.name, "path": str(paths[name]) if paths else None}
+        for name, x in results.items()
+    }
+    lines = [str(profile)] if profile else []
+    for name, x in results.items():
+        place = f"saved in {paths[name]}" if paths else "(save it with --output)"
+        lines.append(f"{name}: {type_text(x.shape, x.dtype)} {place}")
+    return Report(
+        "\n".join(lines), {"outputs": described, "profile": profile and list(map(dataclasses.asdict, profile))}
+    )

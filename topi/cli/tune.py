@@ -1,18 +1,17 @@
-"""Measure a layer's implementations and schedules, and record the fastest."""
+"""Measure the implementations and schedules of a convolution or dense, and record the fastest."""
 
 import argparse
-import json
 from typing import Any
 
 import topi
-from topi.cli.layer import add_layer_arguments, layer_operands
+from topi.cli.common import Report, add_threads
+from topi.cli.layer import add_layer_arguments, given_layer
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_layer_arguments(parser)
     parser.add_argument("--seconds", type=float, default=4, help="to spend on schedules; default: 4")
-    parser.add_argument("--threads", type=int, help="default: TOPI_NUM_THREADS, or every usable CPU")
-    parser.add_argument("--json", action="store_true", help="print the winners as JSON")
+    add_threads(parser)
 
 
 def _described(trial: Any) -> dict[str, Any]:
@@ -21,15 +20,14 @@ def _described(trial: Any) -> dict[str, Any]:
     return {"implementation": trial.implementation, "schedule": described(trial.schedule), "seconds": trial.seconds}
 
 
-def run(arguments: argparse.Namespace) -> None:
-    if arguments.threads is not None:
-        topi.set_num_threads(arguments.threads)
-    found = topi.tune(arguments.op, *layer_operands(arguments), seconds=arguments.seconds, **dict(arguments.attr))
-    if not arguments.json:
-        print(found)
-        return
+def run(arguments: argparse.Namespace) -> Report:
+    from topi.core.conv_attributes import conv_kind
+
+    conv_kind(arguments.op)
+    layer = given_layer(arguments)
+    found = topi.tune(layer.op, *layer.operands, **{"seconds": arguments.seconds, **layer.attrs})
     pairs = zip(found.winners, found.untuned, strict=True)
     calls = [
         {"prepared": winner.prepared, **_described(winner), "untuned": _described(untuned)} for winner, untuned in pairs
     ]
-    print(json.dumps({"records": found.path and str(found.path), "winners": calls}, indent=2))
+    return Report(str(found), {"records": found.path and str(found.path), "winners": calls})

@@ -1,0 +1,85 @@
+"""Compile kernels ahead of time, as for a container image: a model's, a call's, or else the usual convolutions'."""
+
+import argparse
+import itertools
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import topi
+from topi.cli.common import Report, add_build_options, shape, with_progress
+from topi.cli.layer import TYPICAL, add_layer_arguments, describes_a_layer, given_layer, sample, typical_layer
+
+# With `TYPICAL`, these reach the tiles and windows that the cost model gives most networks' layers.
+_OTHERS = [
+    *[(3, 32, 224, 3, 2, 1), (128, 128, 28, 3, 1, 1), (256, 256, 14, 3, 1, 1), (512, 512, 7, 3, 1, 1)],
+    *[(16, 96, 112, 1, 1, 1), (144, 24, 56, 1, 1, 1), (256, 512, 56, 1, 2, 1), (512, 2048, 7, 1, 1, 1)],
+    *[(96, 96, 112, 3, 2, 96), (384, 384, 14, 3, 1, 384), (576, 576, 14, 3, 2, 576), (256, 256, 28, 3, 1, 32)],
+]
+
+
+def _named_shape(text: str) -> tuple[str, tuple[int, ...]]:
+    name, _, extents = text.rpartition("=")
+    return name, shape(extents)
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add_layer_arguments(parser, optional=True, or_model=True)
+    parser.add_argument(
+        "--shape",
+        type=_named_shape,
+        action="append",
+        default=[],
+        metavar="[NAME=]SHAPE",
+        help="of a model's input that has unknown extents; an unknown batch alone is taken as 1",
+    )
+    add_build_options(parser)
+
+
+def _model_calls(arguments: argparse.Namespace) -> list[Callable[[], Any]]:
+    from topi.graph.expr import type_text
+
+    model = topi.graph.build(topi.graph.from_onnx(Path(arguments.op)), arguments.opt_level, arguments.layout)
+    given, only = dict(arguments.shape), next(iter(model.inputs)) if len(model.inputs) == 1 else ""
+    if "" in given:
+        given[only] = given.pop("")
+    if unknown := [name for name in given if name not in model.inputs]:
+        raise ValueError(f"--shape names {unknown[0]!r}, but the inputs are {', '.join(map(repr, model.inputs))}")
+    inputs = {}
+    for name, node in model.inputs.items():
+        if name not in given and None in node.shape[1:]:
+            raise ValueError(f"input {name!r} is {type_text(node.shape, node.dtype)}; give --shape {name}=SHAPE")
+        inputs[name] = sample(given.get(name) or tuple(1 if n is None else n for n in node.shape), node.dtype)
+    return [partial(model.run, inputs)]
+
+
+def _calls(arguments: argparse.Namespace) -> list[Callable[[], Any]]:
+    if arguments.op and (arguments.op.lower().endswith(".onnx") or Path(arguments.op).is_file()):
+        return _model_calls(arguments)
+    if arguments.shape or (describes_a_layer(arguments) and arguments.layout):
+        raise ValueError("--shape and --layout describe a model; an operator takes --data and -a data_layout=NHWC")
+    if describes_a_layer(arguments):
+        layers = [given_layer(arguments)]
+    else:
+        layouts = [arguments.layout] if arguments.layout else ["NHWC", "NCHW"]
+        kinds = itertools.product([*TYPICAL.values(), *_OTHERS], layouts, [None, "relu"])
+        dtype = arguments.dtype or "float32"
+        layers = [typical_layer(sizes, layout, dtype, activation=activation) for sizes, layout, activation in kinds]
+    return [layer.runner(prepared) for layer in layers for prepared in (True, False)]
+
+
+def run(arguments: argparse.Namespace) -> Report:
+    from topi.runtime import cache, pool
+
+    if not cache.is_writable():
+        raise OSError(f"{cache.cache_root()} cannot be written; set TOPI_CACHE_DIR to a directory that can")
+    before = cache.stored_files()
+    for call in with_progress([*_calls(arguments), pool.worker], "compiling"):  # one CPU here would start no worker
+        call()
+    files = [path for path in cache.stored_files() if path.parent == cache.build_folder()]
+    compiled = sum(path not in before for path in files)
+    return Report(
+        f"compiled {compiled} kernels; {cache.cache_root()} now holds {len(files)} for {topi.Target()} on this CPU",
+        {"path": str(cache.cache_root()), "compiled": compiled, "kernels": len(files)},
+    )
