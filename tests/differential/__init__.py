@@ -1,0 +1,1 @@
+"""Random calls, checked against PyTorch: `python -m tests.differential --help`."""
