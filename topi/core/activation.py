@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from topi.core.arrays import Array
+from topi.core.attributes import as_float
 from topi.core.dtypes import type_range
 from topi.core.errors import DTypeError
 
@@ -41,7 +42,7 @@ def parse_activation(value: Any) -> Activation | None:
                 raise ValueError(f"activation {value!r} needs low <= high")
             return Activation("clip", bounds)
         case ["leaky_relu", Real() as slope]:
-            if not math.isfinite(slope):
+            if not math.isfinite(as_float(slope)):
                 raise ValueError(f"activation {value!r} needs a finite slope")
             return Activation("leaky_relu", (float(slope),))
     raise ValueError(
@@ -82,4 +83,4 @@ def parameters_in(activation: Activation, dtype: np.dtype) -> Array:
 
 def _number(value: Real) -> float:
     # An int64 bound would lose digits as a float.
-    return int(value) if isinstance(value, Integral) else float(value)
+    return int(value) if isinstance(value, Integral) and math.isfinite(as_float(value)) else as_float(value)

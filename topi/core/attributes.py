@@ -45,8 +45,16 @@ def integer(name: str, value: Any, minimum: int, maximum: int = LARGEST_ATTRIBUT
     return number
 
 
+def as_float(value: Any) -> float:
+    """Of a real number. An integer that no float holds is infinite."""
+    try:
+        return float(value)
+    except OverflowError:
+        return math.inf if value > 0 else -math.inf
+
+
 def duration(name: str, value: Any) -> float:
-    if isinstance(value, bool) or not isinstance(value, (int, float)) or not 0 <= value < math.inf:
+    if isinstance(value, bool) or not isinstance(value, (int, float)) or not 0 <= as_float(value) < math.inf:
         raise ValueError(f"{name} must be a finite number that is not negative, not {value!r}")
     return value
 

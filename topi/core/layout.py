@@ -82,7 +82,7 @@ class Layout:
 
     def factor_of(self, axis: str) -> int:
         """The product of an axis's blocks; 1 if it has none."""
-        return self._dimensions[self.index_of(axis.upper())].place
+        return self._dimensions[self.index_of(axis.upper() if isinstance(axis, str) else axis)].place
 
     def logical_shape(
         self, shape: Sequence[int | None], sizes: Mapping[str, int] | None = None
@@ -95,7 +95,11 @@ class Layout:
                 extents[dim.axis] = None if extent is None else extent * dim.place
             elif extent not in (None, dim.factor):
                 raise ShapeError(f"shape {tuple(shape)} has {extent} where layout {self} has the block {dim}")
+        if not isinstance(sizes, Mapping | None):
+            raise ValueError(f"sizes must map axes to extents, such as {{'C': 24}}, not {sizes!r}")
         for axis, size in (sizes or {}).items():
+            if axis not in extents:
+                raise LayoutError(f"layout {self} has no axis {axis!r}")
             factor, room = self.factor_of(axis), extents[axis]
             if room is not None and not room - factor < size <= room:
                 holds = f"{room - factor + 1} to {room}" if factor > 1 and room else room

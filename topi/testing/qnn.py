@@ -14,6 +14,9 @@ from topi.testing.tensors import broadcast
 Array = NDArray[Any]
 
 
+__all__ = ["add", "avg_pool2d", "conv2d", "conv2d_transpose", "dense", "dequantize", "quantize", "requantize"]
+
+
 def _along(values: ArrayLike, axis: int | None, rank: int, dtype: DTypeLike) -> Array:
     values = np.asarray(values, dtype)
     return values if axis is None else values.reshape((-1,) + (1,) * (rank - 1 - axis % rank))

@@ -87,7 +87,7 @@ def batch_norm(
     sizes: Any = None,
     activation: Any = None,
 ) -> Geometry:
-    if not isinstance(epsilon, Real) or not 0 <= float(epsilon) < math.inf:
+    if not isinstance(epsilon, Real) or not 0 <= attributes.as_float(epsilon) < math.inf:
         raise ValueError(f"epsilon must be a finite number that is not negative, not {epsilon!r}")
     inputs = _with_vectors(shapes, ["gamma", "beta", "moving_mean", "moving_var"], axis, layout, sizes)
     flags = attributes.flag("center", center), attributes.flag("scale", scale)

@@ -29,7 +29,7 @@ def _scale(name: str, value: Any) -> Fraction:
     if (
         isinstance(value, bool)
         or not isinstance(value, Real)
-        or not 1e-5 <= float(value) <= attributes.LARGEST_ATTRIBUTE
+        or not 1e-5 <= attributes.as_float(value) <= attributes.LARGEST_ATTRIBUTE
     ):
         raise ValueError(f"{name} must be a number from 1e-5 to {attributes.LARGEST_ATTRIBUTE}, not {value!r}")
     # 0.6 stands for 3/5, also when it has been rounded to float32.
