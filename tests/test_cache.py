@@ -74,3 +74,65 @@ assert not compiled.buffer
 def test_importing_compiles_nothing_and_skips_numba(run, tmp_path):
     run("import sys, topi; assert 'numba' not in sys.modules; from topi import *")
     assert not (tmp_path / "cache").exists()
+
+
+def test_an_entry_that_is_empty_or_another_kernels(run, tmp_path):
+    run(TOPI_NUM_THREADS="1")
+    first, *others = sorted((tmp_path / "cache").rglob("*.bin"))
+    assert others
+    for path in others:
+        path.write_bytes(first.read_bytes())
+    first.write_bytes(b"")
+    assert run().stdout == "54.0 compiled\n"
+
+
+@pytest.mark.parametrize("package", ["numba", "numpy"])
+def test_an_upgraded_dependency_does_not_use_the_old_entries(run, package):
+    run()
+    assert run(f"import numba, {package}; {package}.__version__ += '.post1'" + CONVOLVE).stdout == "54.0 compiled\n"
+    assert run().stdout == "54.0 cached\n"
+
+
+def test_a_read_only_install_and_image(run, tmp_path):
+    """Root may write anywhere, so an audit hook refuses what the permissions would."""
+    shutil.copytree(ROOT / "topi", tmp_path / "site" / "topi")
+    refusing = """
+import os, sys
+sys.path.insert(0, os.environ["SITE"])
+def refuse(event, arguments):
+    writes = event in ("os.mkdir", "os.rename") or event == "open" and arguments[2] & (os.O_WRONLY | os.O_RDWR)
+    if writes and str(arguments[0]).startswith(os.environ["READ_ONLY"]):
+        raise PermissionError(13, "Read-only file system", arguments[0])
+sys.addaudithook(refuse)
+"""
+    site, before = str(tmp_path / "site"), sorted((tmp_path / "site").rglob("*"))
+    assert "cannot cache" in run(refusing + CONVOLVE, SITE=site, READ_ONLY=str(tmp_path)).stderr
+    for read_only, expected in [(site, "54.0 compiled\n"), (str(tmp_path), "54.0 cached\n")]:
+        done = run(refusing + CONVOLVE, SITE=site, READ_ONLY=read_only)
+        assert (done.stdout, done.stderr) == (expected, "")
+    assert sorted((tmp_path / "site").rglob("*")) == before
+
+
+@pytest.mark.parametrize("moment", ["numba:compile", "numba:llvm_lock", "import"])
+def test_ctrl_c_during_a_compile(run, moment):
+    """The first call ends in KeyboardInterrupt. The next is right, and so is what they leave on disk."""
+    code = f"""
+import signal, sys, numpy as np, pytest, topi
+signal.signal(signal.SIGINT, signal.default_int_handler)
+sent = []
+def interrupt(*_):
+    if not sent:
+        sent.append(True)
+        signal.raise_signal(signal.SIGINT)
+if {moment!r} == "import":
+    sys.addaudithook(lambda event, names: event == "import" and names[0] == "numba.core.cpu" and interrupt())
+else:
+    from numba.core import event
+    topi.conv2d, topi.Target()
+    event.register({moment!r}, type("Interrupting", (event.Listener,), dict(on_start=interrupt, on_end=interrupt))())
+with pytest.raises(KeyboardInterrupt):
+    topi.conv2d(np.ones((1, 5, 6, 6), "f4"), np.ones((3, 3, 6, 64), "f4"), data_layout="NHWC", precision="high")
+assert signal.getsignal(signal.SIGINT) is signal.default_int_handler
+"""
+    assert run(code + CONVOLVE).stdout.startswith("54.0 ")
+    assert run().stdout == "54.0 cached\n"

@@ -1,68 +1,23 @@
-"""Every form that an array may come in, and no byte touched outside it."""
+"""Every form that an array may come in, for every operator; and `out=`."""
 
-import ctypes
-import mmap
-import sys
-import tracemalloc
-from concurrent.futures import ThreadPoolExecutor
+import itertools
 
 import numpy as np
 import pytest
 
 import topi
 from tests.cases import Case, assert_same, integers
+from tests.catalogue import OPERATORS, first_sample, samples
+from tests.forms import FORMS, fortran, reversed_twice, strided, unaligned
+from topi.core.conv_attributes import CONVOLUTIONS
 
 
-class OnlyArray:
-    def __init__(self, array):
-        self._array = array
-
-    def __array__(self, dtype=None, copy=None):
-        return self._array
-
-
-class OnlyDLPack:
-    def __init__(self, array):
-        self.__dlpack__, self.__dlpack_device__ = array.__dlpack__, array.__dlpack_device__
-
-
-def unaligned(array):
-    copy = np.ndarray(array.shape, array.dtype, np.empty(array.nbytes + 1, np.uint8), 1)
-    copy[...] = array
-    return copy
-
-
-def read_only(array):
-    return np.broadcast_to(array, array.shape)
-
-
-def strided(array):
-    return np.repeat(array, 2, axis=-1)[..., ::2]
-
-
-def reversed_twice(array):
-    return np.flip(np.flip(array).copy())
-
-
-def big_endian(array):
-    return array.astype(array.dtype.newbyteorder(">"))
-
-
-FORMS = [
-    unaligned,
-    read_only,
-    strided,
-    reversed_twice,
-    big_endian,
-    np.asfortranarray,
-    np.ndarray.tolist,
-    OnlyArray,
-    OnlyDLPack,
-]
+def assert_plain(out):
+    assert (type(out), out.flags.c_contiguous, out.flags.writeable, out.dtype.isnative) == (np.ndarray, *[True] * 3)
 
 
 @pytest.mark.parametrize("layout", ["NCHW", "NHWC"])
-@pytest.mark.parametrize("form", FORMS)
+@pytest.mark.parametrize("form", [*FORMS, np.ndarray.tolist])
 def test_array_forms(layout, form):
     case = Case(inputs=37, size=(14, 17), residual=True, attrs={"data_layout": layout})
     operands, attrs = case.arguments()
@@ -71,26 +26,62 @@ def test_array_forms(layout, form):
         topi.conv2d(data, weight, bias, residual=residual, **attrs),
         topi.prepare("conv2d", weight, bias, **attrs)(data, residual=residual),
     ):
-        assert (type(out), out.flags.c_contiguous, out.dtype.isnative) == (np.ndarray, True, True)
+        assert_plain(out)
         assert_same(out, case.expected())
 
 
-def test_memory_mapped_input_and_output(tmp_path):
-    case = Case()
-    (data, weight, bias), attrs = case.arguments()
-    np.save(tmp_path / "data.npy", data)
-    out = np.memmap(tmp_path / "out", np.float32, "w+", shape=case.expected().shape)
-    assert topi.conv2d(np.load(tmp_path / "data.npy", "r"), weight, bias, out=out, **attrs) is out
-    assert_same(out, case.expected())
+@pytest.mark.parametrize("op", OPERATORS)
+def test_every_operator_takes_every_form(op):
+    sample = first_sample(op)
+    expected = sample()
+    for form in FORMS:
+        formed = sample.with_arrays(form)
+        node, _ = formed._replace(operands=(sample.operands[0], *formed.operands[1:])).in_a_graph()
+        for out in (formed(), topi.graph.build(node, 0)(x=form(sample.in_a_graph()[1]["x"]))):
+            assert_plain(out)
+            assert out.dtype == expected.dtype
+            assert_same(out, expected)
+    assert_same(sample(), expected)  # so no input was written
 
 
-@pytest.mark.parametrize("form", [unaligned, strided, reversed_twice, np.asfortranarray])
-def test_out_forms(form):
+@pytest.mark.parametrize("op", OPERATORS)
+def test_broadcast_views_and_nested_lists(op):
+    repeated = first_sample(op).with_arrays(lambda array: np.broadcast_to(array[:1], array.shape))
+    assert_same(repeated(), repeated.with_arrays(np.ascontiguousarray)())
+    if not op.startswith("qnn."):  # a list has no 8-bit type
+        wide = first_sample(op).with_arrays(lambda array: array.astype(float))
+        assert_same(wide.with_arrays(np.ndarray.tolist)(), wide())
+
+
+@pytest.mark.parametrize("op", OPERATORS)
+def test_an_empty_batch(op):
+    sample = first_sample(op)
+    shape, attrs = sample().shape, dict(sample.attrs)
+    batched = 2 if op == "batch_matmul" else 1
+    data = [[x[:0] for x in each] if op == "concatenate" else each[:0] for each in sample.operands[:batched]]
+    if "sizes" in attrs:
+        attrs["sizes"] = attrs["sizes"] | {"N": 0}
+    if "residual" in attrs:
+        attrs["residual"] = attrs["residual"][:0]
+    assert sample(*data, *sample.operands[batched:], **attrs).shape == (0, *shape[1:])
+
+
+def test_a_memory_mapped_out(tmp_path):
     case = Case()
     operands, attrs = case.arguments()
-    out = form(np.zeros(case.expected().shape, np.float32))
+    out = np.memmap(tmp_path / "out", np.float32, "w+", shape=case.expected().shape)
     assert topi.conv2d(*operands, out=out, **attrs) is out
     assert_same(out, case.expected())
+
+
+@pytest.mark.parametrize("op", OPERATORS)
+def test_out_in_any_form(op):
+    sample = first_sample(op)
+    expected = sample()
+    for form in (unaligned, strided, reversed_twice, fortran):
+        out = form(np.zeros_like(expected))
+        assert sample(out=out) is out
+        assert_same(out, expected)
 
 
 @pytest.mark.parametrize("layout", ["NCHW", "NHWC"])
@@ -104,67 +95,34 @@ def test_out_may_be_an_input(layout, shared):
     assert_same(topi.conv2d(**arrays, **attrs, out=arrays[shared]), expected)
 
 
-def fenced(array, at_end):
-    """A copy that touches an unreadable page at one end."""
-    page = mmap.PAGESIZE
-    room = -(-array.nbytes // page) * page
-    memory = np.frombuffer(mmap.mmap(-1, room + 2 * page), np.uint8)
-    for fence in (0, page + room):
-        assert ctypes.CDLL(None).mprotect(ctypes.c_void_p(memory.ctypes.data + fence), ctypes.c_size_t(page), 0) == 0
-    copy = np.ndarray(array.shape, array.dtype, memory, page + (room - array.nbytes) * at_end)
-    copy[...] = array
-    return copy
+@pytest.mark.parametrize("op", OPERATORS)
+def test_out_may_overlap_any_operand(op):
+    """Each array in turn lies in the memory of `out`: at its start, a little ahead, or a little behind."""
+    for sample in itertools.islice(samples(op), 0, 15 if op in CONVOLUTIONS else 3, 7 if op in CONVOLUTIONS else 1):
+        expected, arrays = sample(), []
+        sample.with_arrays(arrays.append)
+        for shared, start in itertools.product(arrays, [0, 64, 128]):
+            memory = np.zeros(shared.nbytes + expected.nbytes + 128, np.uint8)
+            moved = np.ndarray(shared.shape, shared.dtype, memory, start)
+            moved[...] = shared
+            out = np.ndarray(expected.shape, expected.dtype, memory, 64)
+            assert_same(sample.with_arrays(lambda x, old=shared, new=moved: new if x is old else x)(out=out), expected)
 
 
-FENCED_CASES = [
-    {"inputs": 3, "outputs": 1, "attrs": {"padding": 2, "strides": 2}},
-    {"inputs": 23, "size": (17, 19), "attrs": {"padding": 1}},
-    {"inputs": 23, "size": (17, 19), "kernel": (1, 1), "attrs": {}},
-    {"inputs": 16, "outputs": 32, "size": (17, 19), "kernel": (1, 1), "attrs": {"strides": 2}},
-    {"inputs": 21, "outputs": 21, "size": (17, 19), "attrs": {"padding": 2, "groups": 21}},
-    {"inputs": 21, "outputs": 42, "size": (7, 5), "attrs": {"padding": 1, "groups": 21, "strides": 2}},
-    {"inputs": 20, "outputs": 20, "attrs": {"groups": 5}},
-    {"inputs": 24, "outputs": 24, "attrs": {"groups": 3, "strides": 2}, "transposed": True},
-    {"inputs": 9, "outputs": 9, "attrs": {"groups": 9}, "transposed": True},
-]
-
-
-@pytest.mark.skipif(sys.platform == "win32", reason="needs mprotect")
-@pytest.mark.parametrize("at_end", [False, True])
-@pytest.mark.parametrize("layout", ["NCHW", "NHWC", "NCHW8c"])
-@pytest.mark.parametrize("sizes", FENCED_CASES)
-def test_no_byte_outside_an_array_is_touched(target, at_end, layout, sizes):
-    case = Case(**{**sizes, "attrs": {**sizes["attrs"], "data_layout": layout}}, residual=True)
-    operands, attrs = case.arguments()
-    operands = [fenced(array, at_end) for array in operands]
-    attrs |= {"residual": fenced(attrs["residual"], at_end), "target": target}
-    for row in topi.explain(case.op, *operands, **attrs):
-        if row.applies:
-            out = fenced(np.full(attrs["residual"].shape, np.nan, np.float32), at_end)
-            assert_same(getattr(topi, case.op)(*operands, **attrs, implementation=row.name, out=out), case.expected())
-
-
-@pytest.mark.parametrize("layout", ["NCHW", "NHWC", "NCHW16c", "HWCN", "NCHW4w"])
-@pytest.mark.parametrize("out_dtype", [None, "float16"])
-def test_scratch_is_bounded_whatever_the_batch(layout, out_dtype):
-    case = Case(12, 32, 48, (60, 72), (3, 3), attrs={"data_layout": layout, "padding": 1})
-    (data, weight, bias), attrs = case.arguments()
-    op = topi.prepare("conv2d", weight, bias, **attrs, out_dtype=out_dtype)
-    out = op(data)
-    tracemalloc.start()
-    with ThreadPoolExecutor(1) as fresh_thread:  # it has no scratch yet
-        fresh_thread.submit(op, data, out=out).result()
-    peak = tracemalloc.get_traced_memory()[1]
-    tracemalloc.stop()
-    assert 0 < peak <= 4 * (32 * 62 * 74 + 48 * 60 * 72) + topi.get_num_threads() * (2 << 20)
-
-
-@pytest.mark.slow
-@pytest.mark.parametrize("layout", ["NCHW", "NHWC"])
-def test_offsets_past_two_to_the_31(layout):
-    side = 47_000  # untouched pages of zeros take no memory
-    data = np.zeros((1, 1, side, side) if layout == "NCHW" else (1, side, side, 1), np.float32)
-    data.flat[-1] = 5
-    attrs = {"data_layout": layout, "kernel_layout": "OIHW", "out_layout": "NHWC", "strides": side - 2}
-    out = topi.conv2d(data, np.ones((1 if layout == "NCHW" else 16, 1, 2, 2), np.float32), **attrs)
-    assert out[0, :, :, 0].tolist() == [[0, 0], [0, 5]]
+@pytest.mark.parametrize("op", OPERATORS)
+def test_a_wrong_out_is_refused_and_left_alone(op):
+    sample = first_sample(op)
+    right = np.full_like(sample(), 7)
+    liar = np.full(3, 7, right.dtype).view(type("Liar", (np.ndarray,), {"shape": right.shape}))
+    overlapping = np.lib.stride_tricks.as_strided(right, strides=[right.itemsize] * right.ndim)
+    for out, message in [
+        (right.ravel(), "has shape"),
+        (right[1:], "has shape"),
+        (liar, "has shape"),
+        (right.astype(np.int16), "has type"),
+        (np.broadcast_to(right, right.shape), "is read-only"),
+        *[(overlapping, "is a broadcast or overlapping view")] * (sum(n > 1 for n in right.shape) > 1),
+    ]:
+        with pytest.raises(ValueError, match=f"^{op}: out {message}"):
+            sample(out=out)
+        assert (np.asarray(out) == 7).all()

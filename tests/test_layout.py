@@ -97,7 +97,7 @@ def test_transform_of_every_type_and_stride(dtype, channels):
         np.asfortranarray(plain),
     ):
         out = topi.layout_transform(data, "NCHW", "NHWC")
-        assert (out.dtype, out.flags.c_contiguous) == (data.dtype, True)
+        assert (out.dtype, out.flags.c_contiguous) == (data.dtype.newbyteorder("="), True)
         assert_same(out, data.transpose(0, 2, 3, 1))
         assert_same(topi.layout_transform(out, "NHWC", "NCHW"), data)
 

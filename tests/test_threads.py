@@ -1,3 +1,5 @@
+import importlib.util
+import multiprocessing
 import os
 import sys
 from concurrent.futures import ThreadPoolExecutor
@@ -15,6 +17,13 @@ op = topi.prepare("conv2d", np.ones((48, 32, 3, 3), "f4"), precision="high")
 def right(): return bool((op(data) == 288).all())
 def workers(): return [thread.name for thread in threading.enumerate()].count("topi")
 """
+USERS_LOOP = """
+import os, numba, numpy as np
+@numba.njit(parallel=True)
+def total(x): return x.sum()
+assert total(np.ones(9)) == 9 and numba.threading_layer() == os.environ["NUMBA_THREADING_LAYER"]
+"""
+LAYERS = ["omp", "workqueue"]
 needs_fork = pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")
 
 
@@ -70,6 +79,19 @@ def test_the_default_respects_affinity(clean_environment):
     assert run_python(code, clean_environment).stdout.strip() == "1"
 
 
+@pytest.mark.skipif(sys.platform != "linux", reason="needs CPU affinity")
+def test_a_forked_child_counts_its_own_cpus(clean_environment):
+    code = """
+import os, topi
+topi.get_num_threads()
+if os.fork() == 0:
+    os.sched_setaffinity(0, [min(os.sched_getaffinity(0))])
+    os._exit(topi.get_num_threads())
+assert os.waitstatus_to_exitcode(os.wait()[1]) == 1
+"""
+    run_python(code, clean_environment)
+
+
 def test_a_malformed_count_in_the_environment(clean_environment):
     code = "import pytest, topi; pytest.raises(ValueError, topi.get_num_threads).match('TOPI_NUM_THREADS must be')"
     run_python(code, clean_environment, TOPI_NUM_THREADS="many")
@@ -83,13 +105,10 @@ def test_idle_workers_go_to_sleep(clean_environment):
 
 
 @needs_fork
-@pytest.mark.parametrize("layer", ["default", "workqueue"])
+@pytest.mark.parametrize("layer", LAYERS)
 def test_fork_after_our_threads_and_the_users(clean_environment, layer):
     code = """
-import numba
-@numba.njit(parallel=True)
-def total(x): return x.sum()
-assert total(np.ones(9)) == 9 and right()
+assert right()
 busy = threading.Thread(target=lambda: [right() for _ in range(300)])
 busy.start()
 for _ in range(5):
@@ -98,13 +117,71 @@ for _ in range(5):
     assert os.wait()[1] == 0
 busy.join()
 """
-    run_python(SET_UP + code, clean_environment, TOPI_NUM_THREADS="2", NUMBA_THREADING_LAYER=layer)
+    run_python(SET_UP + USERS_LOOP + code, clean_environment, TOPI_NUM_THREADS="2", NUMBA_THREADING_LAYER=layer)
 
 
 @needs_fork
-def test_fork_while_another_thread_compiles(clean_environment, tmp_path):
+@pytest.mark.parametrize("layer", LAYERS)
+def test_fork_after_the_users_threads_and_before_topi_is_imported(clean_environment, layer):
+    code = f"""
+if os.fork() == 0:
+    exec({SET_UP!r})
+    os._exit(0 if right() and workers() == 1 else 1)
+assert os.wait()[1] == 0
+"""
+    run_python(USERS_LOOP + code, clean_environment, TOPI_NUM_THREADS="2", NUMBA_THREADING_LAYER=layer)
+
+
+@pytest.mark.parametrize("layer", LAYERS)
+def test_eight_callers_beside_the_users_parallel_loop(clean_environment, layer):
     code = """
+from concurrent.futures import ThreadPoolExecutor
+with ThreadPoolExecutor(8) as callers:
+    calls = [callers.submit(right) for _ in range(400)]
+    while not calls[-1].done():
+        assert total(np.ones(9)) == 9
+assert all(call.result() for call in calls)
+"""
+    run_python(SET_UP + USERS_LOOP + code, clean_environment, TOPI_NUM_THREADS="2", NUMBA_THREADING_LAYER=layer)
+
+
+@pytest.mark.parametrize("method", multiprocessing.get_all_start_methods())
+def test_a_process_pool_after_a_threaded_call(clean_environment, method):
+    code = f"""
+import multiprocessing
+assert right() and workers() == 1
+with multiprocessing.get_context({method!r}).Pool(2) as pool:
+    assert [out.max() for out in pool.map(op, [data, 2 * data, 3 * data])] == [288, 576, 864]
+"""
+    run_python(SET_UP + code, clean_environment, TOPI_NUM_THREADS="2")
+
+
+@pytest.mark.skipif(not importlib.util.find_spec("torch"), reason="needs PyTorch")
+@pytest.mark.parametrize("first", ["torch", "topi"])
+def test_pytorch_before_or_after_us(clean_environment, first):
+    theirs = """
+import torch
+torch.set_num_threads(2)
+def theirs(): return torch.conv2d(torch.ones(1, 32, 40, 44), torch.ones(48, 32, 3, 3))
+theirs()
+"""
+    parts = [theirs, SET_UP + "assert right()"][:: 1 if first == "torch" else -1]
+    code = """
+assert all(np.array_equal(op(torch.from_numpy(data)), theirs()) for _ in range(50))
+assert (workers(), torch.get_num_threads()) == (1, 2)
+"""
+    run_python("".join(parts) + code, clean_environment, TOPI_NUM_THREADS="2")
+
+
+@needs_fork
+@pytest.mark.parametrize("caller", ["operator", "model"])
+def test_fork_while_another_thread_compiles(clean_environment, tmp_path, caller):
+    code = f"""
 import time
+if {caller == "model"}:
+    x = topi.graph.var("x", (None, 32, 40, 44))
+    model = topi.graph.build(topi.graph.conv2d(x, data[:, :, :3, :3], precision="high"))
+    op = lambda data: model(x=data)
 threading.Thread(target=right).start()
 time.sleep(0.5)
 if os.fork() == 0:
