@@ -1,32 +1,15 @@
-"""Reading ONNX models, and `topi run`."""
-
-import json
+"""Reading ONNX models."""
 
 import numpy as np
 import onnx
 import onnx.parser
 import pytest
-from onnx import numpy_helper
 from onnx.reference import ReferenceEvaluator
 
 import topi
 from tests.cases import assert_same, full_range, integers
+from tests.onnx_models import DATA, EXPECTED, model_of, small
 from topi import graph
-from topi.cli import main
-
-
-def model_of(signature, body, opset=19, **tensors):
-    model = onnx.parser.parse_model(f'<ir_version: 9, opset_import: ["" : {opset}]> g {signature} {{ {body} }}')
-    model.graph.initializer.extend(numpy_helper.from_array(np.asarray(value), name) for name, value in tensors.items())
-    return model
-
-
-WEIGHT, DATA = integers((4, 3, 3, 2)), integers((2, 3, 5, 7))
-EXPECTED = topi.testing.conv(DATA, WEIGHT)
-
-
-def small():
-    return model_of("(float[N, 3, 5, 7] x) => (float[N, 4, 3, 6] y)", "sums = Conv(x, w) y = Relu(sums)", w=WEIGHT)
 
 
 def test_inner_tensors_and_bound_inputs():
@@ -147,39 +130,3 @@ def test_external_data(tmp_path):
     weights.unlink()
     with pytest.raises(ValueError, match=r"'w' .* 'weights\.bin', which is missing"):
         graph.from_onnx(path)
-
-
-@pytest.fixture
-def folder(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    onnx.save(small(), "model.onnx")
-    np.save("x.npy", np.asfortranarray(DATA))
-    return tmp_path
-
-
-def test_the_command(folder, capsys):
-    assert main(["run", "model.onnx", "x.npy", "-o", "out.npy", "--profile"]) == 0
-    assert_same(np.load("out.npy"), np.maximum(EXPECTED, 0))
-    assert "conv2d" in capsys.readouterr().out
-    assert main(["run", "model.onnx", "-i", "x=x.npy", "-o", "results", "--json"]) == 0
-    assert json.loads(capsys.readouterr().out)["outputs"]["y"]["shape"] == [2, 4, 3, 6]
-    assert_same(np.load("results/y.npy"), np.load("out.npy"))
-
-
-@pytest.mark.parametrize(
-    ("arguments", "message"),
-    [
-        (["model.onnx", "x.npy", "-o", "x.npy"], "x.npy exists"),
-        (["model.onnx"], "input 'x' is missing"),
-        (["model.onnx", "z=x.npy"], "there is no input 'z'"),
-        (["model.onnx", "x.npy", "x.npy"], "one input too many"),
-        (["model.onnx", "model.onnx"], "is not a .npy file"),
-        (["x.npy", "x.npy"], "is not an ONNX model"),
-        (["absent.onnx"], "No such file"),
-    ],
-)
-def test_the_commands_mistakes(folder, capsys, arguments, message):
-    assert main(["run", *arguments]) == 1
-    [line] = capsys.readouterr().err.splitlines()
-    assert message in line
-    assert_same(np.load("x.npy"), DATA)

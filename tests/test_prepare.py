@@ -1,5 +1,3 @@
-import copy
-
 import numpy as np
 import pytest
 
@@ -63,8 +61,3 @@ def test_mistakes_show_when_preparing(arguments, message):
 def test_data_that_does_not_fit():
     with pytest.raises(topi.ShapeError, match=r"^conv2d: .*the data has 4 channels"):
         topi.prepare("conv2d", np.ones((2, 3, 1, 1)))(np.ones((1, 4, 5, 6)))
-
-
-def test_addresses_are_never_copied():
-    with pytest.raises(TypeError, match="cannot be pickled or copied"):
-        copy.deepcopy(topi.prepare("conv2d", np.ones((2, 3, 1, 1))))

@@ -10,8 +10,7 @@ import numpy as np
 import pytest
 
 import topi
-from tests.cases import ROOT, assert_same, integers, run_python
-from topi.cli import main
+from tests.cases import ROOT, assert_same, integers
 
 DATA, WEIGHT = integers((2, 11, 14, 19)), integers((3, 3, 19, 21))
 ATTRS = {"data_layout": "NHWC", "padding": 1}
@@ -121,7 +120,7 @@ def test_another_cpus_records_are_kept_and_not_used(file):
 
 
 def test_version_1_opens(file):
-    content = (ROOT / "tests/tuning_records_1.json").read_text()
+    content = (ROOT / "tests/stored/tuning_records_1.json").read_text()
     file.write_text(content.replace("THIS CPU", topi.schedules.records._cpu()))
     rows = explain(target="generic")
     assert rows.schedule == topi.schedules.Winograd(topi.schedules.Tile(5, 2, 16), False, True, 2, 3, 1, 12)
@@ -198,54 +197,8 @@ def test_concurrent_writers_lose_nothing(file):
     assert len(json.loads(file.read_text())["records"]) == 90
 
 
-def test_the_command_and_a_later_process(file, capsys, clean_environment):
-    assert (
-        main(
-            [
-                "tune",
-                "conv2d",
-                "--data",
-                "2x11x14x19",
-                "--weight",
-                "(3, 3, 19, 21)",
-                "-a",
-                "padding=1,1",
-                "-a",
-                "data_layout=NHWC",
-                "--seconds",
-                "0",
-                "--json",
-            ]
-        )
-        == 0
-    )
-    winner = json.loads(capsys.readouterr().out)["winners"][1]["implementation"]
-    operands = f"np.ones({DATA.shape}, 'f'), np.ones({WEIGHT.shape}, 'f')"
-    code = f"import numpy as np, topi; print(topi.explain('conv2d', {operands}, **{ATTRS}).chosen)"
-    shown = run_python(code, clean_environment, TOPI_RECORDS=str(file), TOPI_TARGET=topi.Target().name).stdout
-    assert winner in shown
-    assert "tuning record" in shown
-
-
 def test_the_progress_bar(capsys):
     tune(progress=True)
     assert "tuning conv2d" in capsys.readouterr().err
     tune()
     assert not capsys.readouterr().err
-
-
-@pytest.mark.parametrize(
-    ("more", "message"),
-    [
-        (["-a", "strides=0"], "strides must be at least 1"),
-        (["-a", "implementation=x"], "takes no implementation"),
-        (["--seconds", "nan"], "seconds must be"),
-        (["--dtype", "float7"], "float7"),
-        (["--data", "0,3,5,5"], "the batch is empty"),
-    ],
-)
-def test_mistakes_get_one_line(file, capsys, more, message):
-    assert main(["tune", "conv2d", "--data", "1,3,5,5", "--weight", "4,3,3,3", *more]) == 1
-    [line] = capsys.readouterr().err.splitlines()
-    assert message in line
-    assert not file.exists()

@@ -1,0 +1,69 @@
+"""The public surface, which every later release keeps, and what an editor shows of it."""
+
+import importlib
+import inspect
+import operator
+
+import pytest
+
+import topi
+from tests.cases import ROOT, assert_same
+from tests.catalogue import OPERATORS, first_sample
+
+MODULES = ["", ".graph", ".graph.qnn", ".nn", ".qnn", ".schedules", ".strategy", ".testing", ".testing.qnn"]
+RELEASED = ROOT / "tests/stored/public_names.txt"
+
+
+def parameters(function):
+    """Positional ones come before the star."""
+    each = inspect.signature(function).parameters.values()
+    return [p.name for p in each if p.kind is p.POSITIONAL_OR_KEYWORD and p.name != "self"], [
+        p.name for p in each if p.kind is p.KEYWORD_ONLY
+    ]
+
+
+def surface():
+    for module in [importlib.import_module(f"topi{suffix}") for suffix in MODULES]:
+        for name in module.__all__:
+            value = getattr(module, name)
+            line = f"{module.__name__}.{name}"
+            if inspect.isfunction(value):
+                positional, keywords = parameters(value)
+                line += f"({', '.join([*positional, *['*'] * bool(keywords), *keywords])})"
+            yield line
+
+
+def test_the_surface_changes_only_on_purpose():
+    """A line of the file may gain keywords, and lines may be added. Anything else breaks someone's program."""
+    assert list(surface()) == RELEASED.read_text().splitlines()
+
+
+@pytest.mark.parametrize("op", OPERATORS)
+def test_the_defaults_in_a_signature_are_the_real_ones(op):
+    sample, signature = first_sample(op), inspect.signature(operator.attrgetter(op)(topi))
+    arguments = signature.bind(*sample.operands, **sample.attrs)
+    arguments.apply_defaults()
+    assert all(each.kind is not each.VAR_KEYWORD for each in signature.parameters.values())
+    assert_same(sample._replace(attrs=arguments.kwargs)(*arguments.args), sample())
+
+
+@pytest.mark.slow
+def test_a_type_checker_knows_the_keywords_and_the_results(tmp_path):
+    api = pytest.importorskip("mypy.api")
+    code = """import topi
+x = topi.graph.var("x", (1, 2, 3, 4))
+reveal_type(topi.graph.relu(x))
+reveal_type(topi.prepare("conv2d", [1.0]))
+topi.conv2d([1.0], [1.0], stride=2)
+topi.conv3d_transpose([1.0], [1.0], stride=2)
+topi.max_pool2d([1.0], 2, strides=2, layuot="NHWC")
+topi.qnn.conv2d([1], [1], input_scal=2)
+topi.graph.conv2d(x, [1.0], stride=2)
+topi.conv2e
+"""
+    report = api.run(["--cache-dir", str(tmp_path), "--follow-imports=silent", "-c", code])[0]
+    errors = [line for line in report.splitlines() if ": error: " in line]
+    assert [int(line.split(":")[1]) for line in errors] == [5, 6, 7, 8, 9, 10], report
+    assert report.count('did you mean "strides"') == 3
+    assert "topi.graph.expr.Expr" in report
+    assert "topi.strategy.prepared.Prepared" in report
