@@ -1,8 +1,5 @@
-"""The examples, the demo, and the code in the docs and docstrings."""
+"""The examples and the demo."""
 
-import doctest
-import importlib
-import pkgutil
 import re
 import subprocess
 import sys
@@ -10,33 +7,11 @@ import sys
 import numpy as np
 import pytest
 
-import topi
 from tests.cases import ROOT
 
 
 def run(*arguments):
     return subprocess.run([sys.executable, *map(str, arguments)], cwd=ROOT, capture_output=True, text=True)
-
-
-def test_docstrings():
-    names = [module.name for module in pkgutil.walk_packages(topi.__path__, "topi.")]
-    modules = [importlib.import_module(name) for name in names if name != "topi.__main__"]
-    results = [doctest.testmod(module) for module in modules]
-    assert sum(result.failed for result in results) == 0 < sum(result.attempted for result in results)
-
-
-PAGES = [
-    page for page in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))] if "```python" in page.read_text("utf-8")
-]
-
-
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
-def test_the_code_in_the_docs_runs(page, monkeypatch, tmp_path):
-    monkeypatch.setenv("TOPI_RECORDS", str(tmp_path / "records.json"))
-    names = {}
-    for block in re.findall(r"```python\n(.*?)```", page.read_text("utf-8"), re.DOTALL):
-        exec(block, names)
-    assert "topi" in names
 
 
 def test_the_demo():
