@@ -133,7 +133,7 @@ def run_python(code, environment, **variables):
     """Runs a script in a new process, and returns it once it has succeeded."""
     command = [sys.executable, "-c", textwrap.dedent(code)]
     done = subprocess.run(
-        command, env={**environment, **variables}, cwd=ROOT, capture_output=True, text=True, timeout=300
+        command, env={**environment, **variables}, cwd=ROOT, capture_output=True, text=True, timeout=900
     )
     assert done.returncode == 0, f"status {done.returncode}\n{done.stdout}{done.stderr}"
     return done

@@ -109,14 +109,14 @@ def test_offsets_past_two_to_the_31(layout):
 @pytest.mark.slow
 def test_arrays_past_two_gibibytes_in_and_out():
     """Each call must give, at the far end, what it gives on that corner alone."""
-    rows, columns, channels = 8200, 8210, 8
+    rows, columns, channels = 5800, 5810, 16
     nhwc, filters = {"data_layout": "NHWC", "padding": 1}, integers((3, 3, channels, channels))
     calls = {
         "float32": [
             lambda x: topi.conv2d(x, filters, **nhwc, precision="high"),
             lambda x: topi.conv2d(x, filters[:, :, :1], **nhwc, groups=channels),
             lambda x: topi.conv2d(x, filters, **nhwc, implementation="conv2d_winograd_f2.generic"),
-            lambda x: topi.conv2d(x, filters, **nhwc, implementation="conv2d_few_channels.generic"),
+            lambda x: topi.conv2d(x, filters[..., :2], **nhwc, implementation="conv2d_few_channels.generic"),
             lambda x: topi.dense(x.reshape(-1, channels), filters[0, 0]).reshape(x.shape),
             lambda x: topi.max_pool2d(x, 3, strides=1, padding=1, layout="NHWC"),
             lambda x: topi.resize2d(x, x.shape[1:3], layout="NHWC"),
@@ -129,7 +129,7 @@ def test_arrays_past_two_gibibytes_in_and_out():
             lambda x: topi.pad(x, {2: (1, 0)}),
             lambda x: topi.max_pool2d(x, 3, strides=1, padding=1, layout="NHWC"),
             lambda x: topi.qnn.conv2d(
-                x, integers((1, 1, 32, 32), "int8"), data_layout="NHWC", **SCALES, out_dtype="int8"
+                x, integers((1, 1, 64, 64), "int8"), data_layout="NHWC", **SCALES, out_dtype="int8"
             ),
         ],
     }

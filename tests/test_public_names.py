@@ -48,7 +48,7 @@ def test_the_defaults_in_a_signature_are_the_real_ones(op):
 
 
 @pytest.mark.slow
-def test_a_type_checker_knows_the_keywords_and_the_results(tmp_path):
+def test_a_type_checker_knows_the_keywords_and_the_results(monkeypatch, tmp_path):
     api = pytest.importorskip("mypy.api")
     code = """import topi
 x = topi.graph.var("x", (1, 2, 3, 4))
@@ -61,7 +61,8 @@ topi.qnn.conv2d([1], [1], input_scal=2)
 topi.graph.conv2d(x, [1.0], stride=2)
 topi.conv2e
 """
-    report = api.run(["--cache-dir", str(tmp_path), "--follow-imports=silent", "-c", code])[0]
+    monkeypatch.chdir(ROOT)
+    report = api.run(["--config-file=", "--cache-dir", str(tmp_path), "--follow-imports=silent", "-c", code])[0]
     errors = [line for line in report.splitlines() if ": error: " in line]
     assert [int(line.split(":")[1]) for line in errors] == [5, 6, 7, 8, 9, 10], report
     assert report.count('did you mean "strides"') == 3

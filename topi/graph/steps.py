@@ -102,9 +102,9 @@ class Steps:
         return lambda *arrays: run(arrays[0], None, arrays[-1])
 
     def _copy(self, node: Expr) -> Callable[..., Any]:
-        view = SHAPING[node.op](node.operands["data"].shape, **node.attrs).view or (
-            lambda data: data.reshape(node.shape)
-        )
+        view = SHAPING[node.op](node.operands["data"].shape, **node.attrs).view
+        if view is None:
+            return lambda data, out: np.copyto(out, data.reshape(node.shape))
         tensor = Tensor(unnamed_layout(len(node.shape)), node.shape)
 
         def copy(data: Array, out: Array) -> None:
