@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from topi.core.arrays import Array, as_array, check_result
+from topi.core.arrays import Array, as_array, check_result, native
 from topi.core.conv_attributes import conv_attributes
 from topi.core.description import (
     Description,
@@ -57,7 +57,8 @@ class Prepared:
             }
             if implementation is not None:
                 selection.find(op, self._target, implementation)
-            self._weight = np.array(as_array("weight", weight), order="C")
+            weight = as_array("weight", weight)
+            self._weight = np.array(weight, native(weight.dtype), order="C")
             self._bias = None if bias is None else np.array(as_array("bias", bias))
             check_numeric("weight", self._weight.dtype)
             channels = read_filter(self._attrs, self._weight.shape).out_channels

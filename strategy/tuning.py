@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from topi.core.arrays import Array
+from topi.core.arrays import Array, native
 from topi.core.workload import Workload
 from topi.nn.bound import Bound, Packings
 from topi.schedules import Schedule, neighbours, records
@@ -85,9 +85,9 @@ def time_ratio(challenger: Callable[[], Any], holder: Callable[[], Any], rounds:
 def _sample(like: Array, spread: float, rng: np.random.Generator) -> Array:
     """The caller's values might be zeros, on which a wrong kernel looks right. Integers stay in their range."""
     if like.dtype.kind == "f":
-        return (rng.standard_normal(like.shape, np.float32) * spread).astype(like.dtype.newbyteorder("="))
+        return (rng.standard_normal(like.shape, np.float32) * spread).astype(native(like.dtype))
     high = max(1, int(like.max()))
-    return rng.integers(min(0, int(like.min())), high, like.shape, like.dtype.newbyteorder("="), endpoint=True)
+    return rng.integers(min(0, int(like.min())), high, like.shape, native(like.dtype), endpoint=True)
 
 
 class _Search:

@@ -116,7 +116,10 @@ BYTES = np.ones(3, np.uint8)
         (lambda: topi.batch_norm(np.ones((2, 3)), *np.ones((4, 3)), epsilon=-1), "epsilon must be"),
         (lambda: topi.clip([1.0], 2, 1), "clip: .*low <= high"),
         (lambda: topi.relu([1j]), "relu: data has type complex128"),
-        (lambda: topi.relu([1.0], axis=0), "relu: there is no attribute axis; the arguments are data, layout, sizes, out"),
+        (
+            lambda: topi.relu([1.0], axis=0),
+            "relu: there is no attribute axis; the arguments are data, layout, sizes, out",
+        ),
         (lambda: topi.relu([1.0], out=np.ones(2)), r"relu: out has shape \(2,\)"),
         (lambda: topi.qnn.add(BYTES, np.ones(3), 1, 0, 1, 0, 1, 0), "qnn.add: rhs has type float64"),
         (lambda: topi.qnn.add(BYTES, BYTES, 1, 0, 1, -1, 1, 0), "rhs_zero_point -1 is outside uint8"),

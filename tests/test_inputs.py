@@ -66,6 +66,14 @@ def test_an_empty_batch(op):
     assert sample(*data, *sample.operands[batched:], **attrs).shape == (0, *shape[1:])
 
 
+@pytest.mark.parametrize("op", OPERATORS)
+def test_the_form_does_not_sway_the_choice_of_kernel(op):
+    """Another kernel would give other last bits."""
+    for sample in itertools.islice(samples(op), 8):
+        for form in FORMS:
+            assert sample.with_arrays(form).explain().candidates == sample.explain().candidates
+
+
 def test_a_memory_mapped_out(tmp_path):
     case = Case()
     operands, attrs = case.arguments()

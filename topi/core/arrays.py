@@ -60,6 +60,11 @@ def check_result(out: Any, shape: Shape, dtype: np.dtype) -> None:
         check_out(out, shape, dtype)
 
 
+def native(dtype: np.dtype) -> np.dtype:
+    """Byte order is no part of an operand's type."""
+    return dtype if dtype.isnative else dtype.newbyteorder("=")
+
+
 def is_dense(array: Array) -> bool:
     """Whether a kernel can address the array from its shape alone."""
     return array.flags.num & DENSE == DENSE

@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from topi.core.arrays import native
 from topi.core.attributes import PartialShape
 from topi.core.conv_attributes import CONVOLUTIONS
 from topi.core.dtypes import check_numeric
@@ -69,5 +70,5 @@ def tensor_workload(
     if family.computes:
         for name, dtype in zip(operands, dtypes, strict=True):
             check_numeric(name, dtype)
-        dtypes = tuple(dtype.newbyteorder("=") for dtype in dtypes)
+        dtypes = tuple(map(native, dtypes))
     return TensorWorkload(op, *found, dtypes, family.result_type(dtypes, found.details), target)

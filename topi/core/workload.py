@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from topi.core.activation import Activation, check_exact
-from topi.core.arrays import Array
+from topi.core.arrays import Array, native
 from topi.core.attributes import Shape
 from topi.core.conv_attributes import CONVOLUTIONS, ConvAttributes
 from topi.core.dtypes import sum_types
@@ -154,6 +154,7 @@ def conv_workload(
     target: Target,
     prepared: bool,
 ) -> Workload:
+    data_dtype, weight_dtype = native(data_dtype), native(weight_dtype)
     shape: Any = conv_shape(attrs, data_shape, weight_shape)  # no extent is unknown here
     if attrs.quantization:
         attrs.quantization.check_weight(weight_dtype, shape.out["C"])

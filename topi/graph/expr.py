@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
-from topi.core.arrays import Array, as_array, is_dense
+from topi.core.arrays import Array, as_array, is_dense, native
 from topi.core.attributes import PartialShape, partial_shape
 from topi.core.dtypes import check_numeric
 from topi.core.errors import Checking
@@ -75,14 +75,14 @@ def var(name: str, shape: Sequence[int | None], dtype: DTypeLike = "float32") ->
         if not isinstance(name, str) or not name:
             raise ValueError(f"the name must be a non-empty string, not {name!r}")
         check_numeric(name, np.dtype(dtype))
-        return Expr("var", partial_shape(name, shape), np.dtype(dtype).newbyteorder("="), attrs={"name": name})
+        return Expr("var", partial_shape(name, shape), native(np.dtype(dtype)), attrs={"name": name})
 
 
 def const(value: ArrayLike, dtype: DTypeLike | None = None) -> Expr:
     """A constant, with its own copy of the value. An array given as an operand becomes one."""
     with Checking("const"):
         array = as_array("the value", value)
-        array = np.array(array, np.dtype(array.dtype if dtype is None else dtype).newbyteorder("="), order="C")
+        array = np.array(array, native(np.dtype(array.dtype if dtype is None else dtype)), order="C")
         check_numeric("the value", array.dtype)
     return owning(array)
 

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from topi.core.arrays import Array, as_array, dense
+from topi.core.arrays import Array, as_array, dense, native
 from topi.core.attributes import integer
 from topi.core.description import Description, restore_target
 from topi.core.errors import Checking, DTypeError, LayoutError, ShapeError
@@ -161,7 +161,7 @@ class Model:
 def _converts(given: Any, array: Array, dtype: np.dtype) -> bool:
     """Python's numbers have no type of their own to insist on, and byte order is no part of one."""
     if hasattr(given, "dtype"):
-        return array.dtype.newbyteorder("=") == dtype
+        return native(array.dtype) == dtype
     return array.dtype.kind in "biuf" and (
         dtype.kind == "f" or (array.dtype.kind != "f" and np.array_equal(array, array.astype(dtype)))
     )

@@ -46,8 +46,10 @@ class Bound:
 
     def __init__(self, binder: Binder, weight: Array, bias: Array | None, packings: Packings) -> None:
         """`packings` holds what has been packed from this very weight so far, and gains what is missing."""
-        self._binder, self._weights = binder, (weight, bias, packings)
         self._workload = workload = binder.workload
+        if not weight.dtype.isnative:
+            weight = dense(weight, workload.weight_dtype)
+        self._binder, self._weights = binder, (weight, bias, packings)
         if bias is not None:
             check_bias(bias, workload.out_channels, workload.dtype)
         if workload.dtype.kind != "f":
@@ -56,10 +58,15 @@ class Bound:
 
     def run(self, data: Array, residual: Any, out: Any) -> Array:
         workload, into = self._workload, None
-        if residual is not None or out is not None or self._checks_values or not is_dense(data):
+        if (
+            residual is not None
+            or out is not None
+            or self._checks_values
+            or not (is_dense(data) and data.dtype.isnative)
+        ):
             with Checking(workload.op):
                 into = None if out is None else check_out(out, workload.out_shape, workload.out_dtype)
-                data = dense(data, data.dtype)
+                data = dense(data, workload.data_dtype)
                 residual = self._check(data, residual)
         result = self._binder.allocate() if out is None else out
         if not workload.batch:

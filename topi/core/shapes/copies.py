@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from topi.core import attributes
+from topi.core.arrays import native
 from topi.core.dtypes import as_element
 from topi.core.errors import LayoutError, ShapeError
 from topi.core.layout import is_named, named_layout
@@ -102,7 +103,7 @@ def concatenate(
 
 def copied_type(dtypes: tuple[np.dtype, ...], details: Copying) -> np.dtype:
     dtype = functools.reduce(np.promote_types, dtypes)
-    dtype = dtype if dtype.isnative else dtype.newbyteorder("=")
+    dtype = native(dtype)
     as_element("fill", details.fill, dtype)
     as_element("pad_value", details.pad_value, dtype)
     return dtype
