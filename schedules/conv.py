@@ -126,8 +126,8 @@ class SlidingRows(Schedule):
         depth, height, width = workload.windows
         if self.tile.vectors > 1:
             return "the tile must be one vector wide"
-        if depth.kernel > 1 or depth.size > 1 or depth.out_size > 1:
-            return "the image has depth"
+        if depth.kernel > 1 or depth.size > 1 or depth.out_size > 1 or depth.before:
+            return "the image has depth, or is padded in depth"
         if max(height.stride, width.stride) > (1 if workload.transposed else 2):
             return "a stride is above 2, or above 1 in a transposed convolution"
         if height.kernel > 15 or (height.kernel > 1 and height.dilation > 1 and height.stride > 1):
