@@ -22,7 +22,7 @@ def draw(results: list[Result], folder: Path) -> None:
     layers = list({str(each.layer): each for each in layers if each.threads == fewest}.values())
     plt.rcParams.update({"font.size": 8, "axes.spines.top": False, "axes.spines.right": False})
     for name, figure in [("speed-up", _speed_ups(layers)), ("roofline", _roofline(layers))]:
-        figure.suptitle(f"float32 NHWC, {fewest} thread{'s' * (fewest > 1)}; {machine.describe()}")
+        figure.suptitle(f"float32 NHWC, {fewest} thread{'s' * (fewest > 1)}\n{machine.describe()}")
         figure.savefig(folder / f"{name}.png", dpi=110)
         plt.close(figure)
 
