@@ -1,5 +1,6 @@
 """Sample calls of every operator, for the tests of what holds for them all. Between them they reach every kernel."""
 
+import functools
 import itertools
 import operator
 from typing import NamedTuple
@@ -8,6 +9,7 @@ import numpy as np
 
 import topi
 from tests.cases import Case, integers
+from tests.forms import each_array
 from tests.operators import laid_out
 from topi.core.conv_attributes import CONVOLUTIONS
 from topi.core.families import FAMILIES
@@ -38,11 +40,7 @@ class Sample(NamedTuple):
         return topi.explain(self.op, *self.operands, **self.attrs, **attrs)
 
     def with_arrays(self, change):
-        def changed(value):
-            if isinstance(value, list):
-                return list(map(changed, value))
-            return change(value) if isinstance(value, np.ndarray) else value
-
+        changed = functools.partial(each_array, change)
         return Sample(self.op, tuple(map(changed, self.operands)), {k: changed(v) for k, v in self.attrs.items()})
 
     def in_a_graph(self):

@@ -5,6 +5,12 @@ import tempfile
 import numpy as np
 
 
+def each_array(change, value):
+    if isinstance(value, list):
+        return [each_array(change, item) for item in value]
+    return change(value) if isinstance(value, np.ndarray) else value
+
+
 class OnlyArray:
     def __init__(self, array):
         self._array = array

@@ -11,7 +11,7 @@ import topi
 from tests.differential import products, tensors
 from tests.differential.drawing import Draw
 from tests.fences import fenced, fenced_empty, hostile_memory
-from tests.forms import FORMS
+from tests.forms import FORMS, each_array
 
 # Each kind of call, and its share of the cases.
 KINDS = {
@@ -30,12 +30,6 @@ KINDS = {
     tensors.relayout: 3,
     tensors.conversion: 3,
 }
-
-
-def _each_array(change, value):
-    if isinstance(value, list):
-        return [_each_array(change, item) for item in value]
-    return change(value) if isinstance(value, np.ndarray) else value
 
 
 def _in_a_graph(draw, call, target):
@@ -60,7 +54,7 @@ def _route(draw, call, at_end):
     name = draw.choice([row.name for row in rows if row.applies]) if draw.chance(0.5) else None
     attrs = call.attrs | {"target": target, "implementation": name}
     form = draw.choice(FORMS) if draw.chance(0.2) else lambda array: fenced(array, at_end)
-    operands, function = _each_array(form, call.operands), operator.attrgetter(call.op)(topi)
+    operands, function = each_array(form, call.operands), operator.attrgetter(call.op)(topi)
     if prepares := isinstance(rows.workload, topi.strategy.Workload) and draw.chance(0.5):
         residual = {"residual": attrs.pop("residual", None)}
         function = pickle.loads(pickle.dumps(topi.prepare(call.op, *operands[1:], **attrs)))
