@@ -77,12 +77,12 @@ def test_on_a_cpu_with_no_fused_multiply_add(clean_environment):
     run_python(code, clean_environment, NUMBA_CPU_NAME="x86-64", NUMBA_CPU_FEATURES="")
 
 
-@pytest.mark.parametrize(("name", "units"), [("gelu", 8), ("mish", 8), ("softplus", 4), ("elu", 4), ("selu", 4)])
-def test_activations_keep_their_digits_in_the_tails(name, units):
+@pytest.mark.parametrize("name", ["gelu", "mish", "softplus", "elu", "selu"])
+def test_activations_keep_their_digits_in_the_tails(name):
     data = arguments("float32")
     exact = testing.activate(data.astype(float), name)
     is_normal = ~(np.abs(exact) < 1e-35)
-    assert_within(units, getattr(topi, name)(data)[is_normal], exact[is_normal])
+    assert_within(4, getattr(topi, name)(data)[is_normal], exact[is_normal])
 
 
 def test_exact_values_and_bounds():

@@ -17,8 +17,9 @@ from topi.simd import values
 
 __all__ = [
     "abs", "ceil", "clip", "copysign", "cos", "erf", "exp", "expm1", "floor", "floor_divide", "fmod", "gelu", "isinf",
-    "isnan", "log", "log1p", "logical_and", "logical_not", "logical_or", "logical_xor", "maximum", "minimum", "mod",
-    "multiply_add", "power", "round", "rsqrt", "sigmoid", "sign", "silu", "sin", "sqrt", "tanh", "trunc", "where",
+    "isnan", "log", "log1p", "logical_and", "logical_not", "logical_or", "logical_xor", "maximum", "minimum", "mish",
+    "mod", "multiply_add", "power", "round", "rsqrt", "sigmoid", "sign", "silu", "sin", "sqrt", "tanh", "trunc",
+    "where",
 ]  # fmt: skip
 
 F = TypeVar("F", bound=Callable[..., Term])
@@ -228,6 +229,11 @@ def sigmoid(x: Value) -> Term:
 @_of_floats(exponentials.silu, cycles=7)
 def silu(x: Value) -> Term:
     """Return x * sigmoid(x)."""
+
+
+@_of_floats(exponentials.mish, cycles=10)
+def mish(x: Value) -> Term:
+    """Return x * tanh(log(1 + exp(x)))."""
 
 
 @_of_floats(gaussian.erf, cycles=11)

@@ -134,13 +134,6 @@ def _gelu_tanh(x: Term) -> Term:
     return x * lang.sigmoid(x * lang.multiply_add(x * x, slope * 0.044715, slope))
 
 
-def _mish(x: Term) -> Term:
-    """Use tanh(log(1 + e)) = n / (n + 2), where n = e (e + 2). The fraction is 1 long before e = exp(x) overflows."""
-    growth = lang.exp(lang.clip(x, -math.inf, 20))
-    n = growth * (growth + 2)
-    return x * (n / (n + 2))
-
-
 @activation(lang.clip, lambda: (0, math.inf))
 def relu(data: Operand[T], **options: Unpack[LayoutOptions]) -> T:
     """Return max(data, 0). An activation needs `layout` and `sizes` only to write 0 in spare lanes."""
@@ -216,7 +209,7 @@ def softplus(data: Operand[T], **options: Unpack[LayoutOptions]) -> T:
     """Return log(1 + exp(data)), without overflow."""
 
 
-@activation(_mish)
+@activation(lang.mish)
 def mish(data: Operand[T], **options: Unpack[LayoutOptions]) -> T:
     """Return data * tanh(softplus(data))."""
 

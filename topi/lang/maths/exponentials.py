@@ -55,6 +55,11 @@ def _expm1_series(terms: int) -> list[Any]:
     return [1, *(economized(series, terms - 2, -LN2 / 2, LN2 / 2) if terms < 10 else series[: terms - 1])]
 
 
+def expm1_series(dtype: np.dtype) -> list[Any]:
+    """Return `_expm1_series` with enough terms for half a unit in the last place."""
+    return _expm1_series(6 if dtype == FLOAT32 else 13)
+
+
 def exp_series(dtype: np.dtype) -> list[Any]:
     """Return the coefficients of exp(r) for |r| <= ln(2) / 2, which are good to two units in the last place."""
     if dtype != FLOAT32:
@@ -104,8 +109,7 @@ def exp(x: Values) -> Values:
 
 def expm1_of_reduced(rest: Values, scale: Values) -> Values:
     """Return exp(rest) * scale - 1. Subtracting 1 - scale, and not adding its negative, keeps the sign of a zero."""
-    series = polynomial(rest, _expm1_series(6 if rest.dtype == FLOAT32 else 13))
-    return multiply_add(series, rest * scale, -(1 - scale))
+    return multiply_add(polynomial(rest, expm1_series(rest.dtype)), rest * scale, -(1 - scale))
 
 
 @needs_fused_multiply_add
@@ -179,6 +183,15 @@ def sigmoid(x: Values) -> Values:
 
 def silu(x: Values) -> Values:
     return x / _one_plus_decay(x)
+
+
+@needs_fused_multiply_add
+def mish(x: Values) -> Values:
+    """Use tanh(log(1 + e)) = n / (n + 2), where n = e (e + 2). The fraction is 1 long before e = exp(x) overflows."""
+    rest, scale = _reduced(clamp(x, -_reach(x.dtype), _NEGLIGIBLE_DECAY / 2))
+    growth = polynomial(rest, [1, *expm1_series(x.dtype)]) * scale
+    n = multiply_add(growth, growth, growth + growth)
+    return x * (n / (n + 2))
 
 
 @needs_fused_multiply_add

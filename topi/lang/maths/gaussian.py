@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from topi.lang.maths.approximation import needs_fused_multiply_add, polynomial, power_of_two
-from topi.lang.maths.exponentials import LN2, LN2_PIECES, exp_series, expm1_of_reduced
+from topi.lang.maths.exponentials import LN2, LN2_PIECES, expm1_of_reduced, expm1_series
 from topi.simd.values import FLOAT32, Values, copysign, larger, multiply_add, smaller, where
 
 # These are minimax coefficients of -log(erfc(a)) / a, for a up to the point where erf rounds to 1 in float32.
@@ -15,11 +15,10 @@ _LOG_ERFC = [1.1283792, 0.63661647, 0.102814406, -0.01932171, 0.00020570707, 0.0
 _ERF_SERIES = [2 / math.sqrt(math.pi) * (-1) ** n / (math.factorial(n) * (2 * n + 1)) for n in range(18)]
 
 # The normal distribution's tail beyond a is exp(-a**2 / 2) times a function g(a) that changes slowly.
-# For float32, these are the two polynomials of a minimax fraction for g.
-_TAIL_NUMERATOR = [0.5, 0.4356862938561368, 0.1813067466745812, 0.03998416993673242, 0.004020190704512341]
-_TAIL_DENOMINATOR = [
-    1, 1.6692575067840754, 1.1944841495382572, 0.46438030265296154, 0.10023283212898737, 0.010076980472531506,
-]  # fmt: skip
+# For float32, 1 / g(a) is sqrt(2 pi) a plus a minimax fraction, whose rounding errors fade as a grows. Both of its
+# polynomials start just below a power of two, where rounding loses the least.
+_TAIL_NUMERATOR = [3.5, 1.587902882805, 0.39652200672, 0.041282444363, 4.911264e-06]
+_TAIL_DENOMINATOR = [1.75, 1.590952065524, 0.683756866261, 0.156588265468, 0.016554958071]
 # For float64, this is Chebyshev's approximation of (a + 4) * g(a), as a polynomial in (a - 4) / (a + 4).
 _TAIL_CENTRE = 4
 _TAIL_SERIES = [
@@ -32,19 +31,29 @@ _TAIL_SERIES = [
 ]  # fmt: skip
 
 
-def _bell(a: Values) -> Values:
-    """Return exp(-a**2 / 2). A multiply-add takes the square, whose rounding error would otherwise be magnified."""
+def _bell(a: Values) -> tuple[Values, Values]:
+    """Return e and a power of two, where exp(-a**2 / 2) is 1 + e times that power.
+
+    A multiply-add takes the square, whose rounding error would otherwise be magnified.
+    """
     n, scale = power_of_two(a * a, -0.5 / LN2)
     high, low = LN2_PIECES[a.dtype]
     rest = multiply_add(n, 2 * low, multiply_add(a, a, n * (2 * high)))
-    return polynomial(rest, [term * (-0.5) ** power for power, term in enumerate(exp_series(a.dtype))]) * scale
+    series = [term * (-0.5) ** power for power, term in enumerate(expm1_series(a.dtype), 1)]
+    return polynomial(rest, series) * rest, scale
 
 
 def _tail_times(a: Values, factor: Values) -> Values:
     """Return `factor` times the chance that a normal variable exceeds `a`, which `_limited` has given."""
+    excess, scale = _bell(a)
     if a.dtype == FLOAT32:
-        return factor * polynomial(a, _TAIL_NUMERATOR) / polynomial(a, _TAIL_DENOMINATOR) * _bell(a)
-    return factor * polynomial((a - _TAIL_CENTRE) / (a + _TAIL_CENTRE), _TAIL_SERIES) / (a + _TAIL_CENTRE) * _bell(a)
+        denominator = polynomial(a, _TAIL_DENOMINATOR)
+        above = factor * denominator
+        below = multiply_add(a * denominator, math.sqrt(2 * math.pi), polynomial(a, _TAIL_NUMERATOR))
+    else:
+        below = a + _TAIL_CENTRE
+        above = factor * polynomial((a - _TAIL_CENTRE) / below, _TAIL_SERIES)
+    return multiply_add(above, excess, above) / below * scale
 
 
 def _limited(a: Values) -> Values:
