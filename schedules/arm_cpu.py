@@ -16,6 +16,7 @@ NEON = CpuModel(
     paired_tiles=(),
     pixel_tiles=(Tile(1, 8, 16), Tile(2, 8, 16), Tile(4, 6, 16)),
     chunk_bytes=72 << 10,  # From AVX2, whose tile is as wide: the weights that stay in cache during a strip.
+    block_bytes=256 << 10,  # From x86: half of L2.
     l1_bytes=32 << 10,  # From x86: a core's L1 data cache.
     l2_bytes=512 << 10,  # Assumed: a core's share of L2, on the smaller CPUs.
     l3_bytes=18 << 20,  # From x86: the part of the shared L3 cache that one layer's weights can count on.

@@ -15,6 +15,7 @@ PORTABLE = CpuModel(
     paired_tiles=(),
     pixel_tiles=(Tile(1, 8, 16), Tile(2, 4, 16), Tile(4, 2, 16)),
     chunk_bytes=36 << 10,  # Half of AVX2's, as the tile is half as wide: the weights that stay in cache during a strip.
+    block_bytes=128 << 10,  # From x86: half of L2.
     l1_bytes=32 << 10,  # From x86: a core's L1 data cache.
     l2_bytes=256 << 10,  # Assumed: a small core's share of L2.
     l3_bytes=18 << 20,  # From x86: the part of the shared L3 cache that one layer's weights can count on.

@@ -47,6 +47,7 @@ class CpuModel(NamedTuple):
     paired_tiles: tuple[Tile, ...]  # They serve vpmaddubsw, if the CPU has it. The fewest vectors come first.
     pixel_tiles: tuple[Tile, ...]  # Rows are output channels and lanes are pixels. The fewest rows come first.
     chunk_bytes: int  # This many bytes of weights stay in cache while a strip of tiles uses them.
+    block_bytes: int  # A block of Winograd's squares has this many bytes, unless its weights need a longer one.
     l1_bytes: int
     l2_bytes: int
     l3_bytes: int

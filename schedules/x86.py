@@ -2,6 +2,7 @@
 
 A "nominal" figure describes common x86 cores. A "fitted" one was set while the benchmarks ran on an AMD EPYC (Zen 3,
 AVX2). AVX-512 shares the fitted figures: it was benchmarked with them on an Intel Xeon (Ice Lake), and not refitted.
+AMD's cores with AVX-512 have a few figures of their own.
 """
 
 from topi.schedules.tiles import CpuModel, Tile
@@ -20,6 +21,7 @@ AVX2 = CpuModel(
     paired_tiles=(Tile(8, 1, 32), Tile(6, 2, 32), Tile(3, 4, 32)),
     pixel_tiles=(Tile(1, 8, 32), Tile(2, 6, 32), Tile(3, 4, 32), Tile(4, 3, 32), Tile(6, 2, 32)),
     chunk_bytes=72 << 10,  # Fitted: the weights of 128 input channels of a 3x3 kernel, one tile wide.
+    block_bytes=256 << 10,  # Fitted: a block of Winograd's squares takes half of L2.
     l1_bytes=32 << 10,  # Nominal: a core's L1 data cache.
     l2_bytes=512 << 10,  # Nominal: a core's L2 cache, as on Zen 3.
     l3_bytes=18 << 20,  # Fitted: the part of the shared L3 cache that one layer's weights can count on.
@@ -47,7 +49,16 @@ AVX512 = AVX2._replace(
     paired_tiles=(Tile(8, 1, 64), Tile(8, 2, 64), Tile(6, 4, 64)),
     pixel_tiles=(Tile(1, 8, 64), Tile(2, 6, 64), Tile(4, 4, 64), Tile(6, 4, 64)),
     chunk_bytes=144 << 10,  # Twice AVX2's, as L2 is: the weights of 64 input channels of a 3x3 kernel.
+    block_bytes=512 << 10,  # Twice AVX2's, for the same reason.
     l2_bytes=1024 << 10,  # Nominal: a core's L2 cache, on the smaller CPUs that have AVX-512.
+)
+
+AVX512_ON_ZEN = AVX512._replace(
+    fmas_per_cycle=1,  # Nominal: Zen 4 takes a vector of 64 bytes in two halves.
+    loads_per_cycle=1,
+    block_bytes=128 << 10,  # Fitted on Zen 4, as the next two are.
+    l3_bytes_per_cycle=32,
+    memory_bytes_per_cycle=8,
 )
 
 MODELS = {

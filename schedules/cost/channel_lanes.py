@@ -38,8 +38,15 @@ _PACKING_TRANSPOSES = 4  # Packing any other weights costs as much as this many 
 
 
 def general(workload: Workload) -> Estimate:
-    """Read the data in place if its channels are consecutive, and otherwise from a channels-last copy."""
-    return _estimate(workload, stage_data=workload.data_view.step("C") != 1)
+    """Read the data in place if its channels are consecutive or close, and otherwise from a channels-last copy."""
+    return _estimate(workload, stage_data=workload.data_view.step("C") != 1 and not _has_small_planes(workload))
+
+
+def _has_small_planes(workload: Workload) -> bool:
+    """Return whether a 1x1 kernel reads planes so small that its steps from channel to channel are prefetched."""
+    is_planar = bool(workload.space) and workload.data_layout == f"NC{workload.space}"
+    is_float = workload.data_dtype == workload.dtype and workload.dtype.kind == "f"
+    return is_planar and is_float and workload.taps == 1 and math.prod(workload.in_size) <= _SMALL_PLANE
 
 
 def stem(workload: Workload) -> Estimate:
@@ -174,7 +181,8 @@ def _estimate_tile(
     pixels = math.prod(workload.out_size)
     outputs = max(1, workload.batch) * pixels * workload.out_channels
     stage_out = workload.out_view.step("C") != 1 and workload.out_channels > 1
-    if stage_out and workload.space and pixels <= _SMALL_PLANE and workload.out_view.step("W") == 1:
+    # One small image does not repay the launch that staging its result takes.
+    if stage_out and workload.batch <= 1 and pixels <= _SMALL_PLANE and workload.out_view.step("W") == 1:
         stage_out = False
         cycles += outputs  # Each element is stored alone, in about a cycle.
     schedule = kind(

@@ -31,7 +31,8 @@ _WEIGHT_CYCLES_PER_BYTE = 0.3  # Transforming the weights costs this much for ea
 _INTEGER_WEIGHT_CYCLES = 4  # It costs this much for integer weights, which NumPy transforms.
 _ROW_OVERHEAD = 0.2  # A tile's loads cost as much as this many more rows, which counts against short tiles.
 _ITEM_CHANNELS = 64  # A work item has this many output channels, or half as many if its sums take several chunks.
-_L3_TILES, _MEMORY_TILES = 4, 10  # A block needs this many tiles to repay fetching weights from L3 or from memory.
+_TILE_BYTES_PER_CYCLE = 32  # One tile uses weights at this rate, so a block of several repays a slower fetch from L3.
+_MEMORY_TILES = 10  # A block needs this many tiles to repay fetching weights from memory.
 _SPARE_SCRATCH = 32 << 10  # A block leaves this many bytes of scratch free.
 _SHORT_TILE_ROWS = 5  # A tile of this many rows divides some images' squares more evenly than the usual one.
 _CHUNKS = (MOST_CHUNK, 128, 64, 48)  # The longest of these that keeps the error bound is taken.
@@ -85,9 +86,9 @@ def _work(workload: Workload, trial: Winograd) -> _Work:
 def _blocked(workload: Workload, trial: Winograd, work: _Work) -> Winograd | None:
     """Return the trial with its blocks and chunks, or None if it cannot fit scratch and keep the error bound."""
     cpu = cpu_model(workload.target)
-    # A block stays in half of L2, unless it would then be too short to repay fetching the weights.
-    least = _L3_TILES if work.parts * work.weight_bytes < cpu.l3_bytes else _MEMORY_TILES
-    tiles = min(max(cpu.l2_bytes // 2 // work.tile_bytes, least), (SCRATCH_LIMIT - _SPARE_SCRATCH) // work.tile_bytes)
+    is_in_l3 = work.parts * work.weight_bytes < cpu.l3_bytes
+    least = math.ceil(_TILE_BYTES_PER_CYCLE / cpu.l3_bytes_per_cycle) if is_in_l3 else _MEMORY_TILES
+    tiles = min(max(cpu.block_bytes // work.tile_bytes, least), (SCRATCH_LIMIT - _SPARE_SCRATCH) // work.tile_bytes)
     multiple = 2 * trial.tile.lanes(workload.dtype) if isinstance(trial, WinogradInt16) else common.CHUNK_MULTIPLE
     chunks = (round_up(balanced(work.depth, most), multiple) for most in _CHUNKS)
     chunk = next((chunk for chunk in chunks if trial.keeps_error_bound(workload, work.cuts, chunk)), 0)

@@ -12,10 +12,9 @@ from typing import NamedTuple
 from topi.core.attributes import ceil_div, round_up
 from topi.core.window import Window
 from topi.core.workload import Workload
+from topi.schedules.cost.common import balanced
 
-# Small images are staged several at a time, up to this size, to spread the cost of a launch.
-BATCH_BYTES = 256 << 10
-# A large image is staged in sections of this size.
+# A large image, or a batch of small ones, is staged in sections of this size.
 SECTION_BYTES = 1536 << 10
 # An image of up to this many sections is staged whole. Cutting it in two would cost a tenth of its time.
 _MOST_WHOLE_SECTIONS = 2.5
@@ -85,7 +84,7 @@ def section_lengths(
     if squares:  # Each section ends in a partly empty tile of squares, which costs more than leaving L2 does.
         budget = int(most)
     if (whole := bytes_with()) <= most:
-        blocks = max(1, BATCH_BYTES // whole) if whole else workload.batch
+        blocks = balanced(ceil_div(workload.batch, block), budget / whole) if whole else workload.batch
         return lengths | {"N": min(workload.batch, blocks * block)}
     for overlaps in _OVERLAPS:
         for axis in axes:

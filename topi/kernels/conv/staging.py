@@ -11,10 +11,12 @@ from topi.core.view import View
 from topi.core.window import Window
 from topi.core.workload import Workload
 from topi.kernels.common.boxes import boxes
-from topi.kernels.conv.sections import BATCH_BYTES, Section, Windows
+from topi.kernels.conv.sections import Section, Windows
 from topi.kernels.movement.relayout import Relayout, fill_array
 from topi.runtime.memory import CACHE_LINE, scratch
 from topi.schedules.encoding import Encoding
+
+_MOST_GAP_BYTES = 256 << 10  # The gaps that keep planes or pixels apart may add this much.
 
 
 class _Stage:
@@ -23,7 +25,7 @@ class _Stage:
         # Planes or pixels a multiple of 1 KB apart would crowd into a few sets of the cache.
         split = len(shape) - 1 if layout.primal_axes[-1] == "C" else 2
         count, size = math.prod(shape[:split]), math.prod(shape[split:])
-        if size * dtype.itemsize % 1024 == 0 and count * CACHE_LINE <= BATCH_BYTES:
+        if size * dtype.itemsize % 1024 == 0 and count * CACHE_LINE <= _MOST_GAP_BYTES:
             size += CACHE_LINE // dtype.itemsize
         strides = [math.prod(shape[at + 1 : split]) * size for at in range(split)]
         strides += [math.prod(shape[at + 1 :]) for at in range(split, len(shape))]
