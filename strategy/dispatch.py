@@ -50,11 +50,8 @@ def _key(call: tuple, operands: Sequence[Any]) -> tuple:
 
 def eager_function(operator: Operator, **fixed: Any) -> Callable[..., Any]:
     """Return the function that runs an operator on arrays. `fixed` attributes cost its calls nothing to look up."""
-    names, variadic, identity = (
-        operator.operands,
-        operator.variadic,
-        (operator, cache_key(fixed)) if fixed else operator,
-    )
+    names, variadic = operator.operands, operator.variadic
+    identity = cache_key((operator.name, fixed)) if fixed else operator  # Neither is hashed again at each call.
     by_position = sum(name in operator.positional for name in names)
 
     def run(*arguments: Any, **keywords: Any) -> Any:

@@ -2,7 +2,6 @@
 
 import functools
 import inspect
-import operator
 import pkgutil
 from collections.abc import Callable, Mapping
 from types import FunctionType
@@ -27,9 +26,29 @@ def _from_above(name: str) -> Callable[..., Any]:
 
 
 class _Traced(NamedTuple):
-    captured: list[Any]
+    is_current: Callable[[], bool]
     formula: Formula
     on_arrays: Callable[..., Any]
+
+
+def _watch(function: Callable[..., Any]) -> Callable[[], bool]:
+    """Return a test of whether the function's own global and enclosed names still refer to what they do now."""
+    if type(function) is not FunctionType:
+        return lambda: True
+    scope = function.__globals__
+    names = [(name, scope.get(name)) for name in function.__code__.co_names]
+    cells = [(cell, cell.cell_contents) for cell in function.__closure__ or ()]
+
+    def is_current() -> bool:
+        for name, value in names:  # Every call runs this, and loops take a third of the time of `all`.
+            if scope.get(name) is not value:
+                return False
+        for cell, value in cells:  # noqa: SIM110
+            if cell.cell_contents is not value:
+                return False
+        return True
+
+    return is_current
 
 
 class Elementwise:
@@ -51,23 +70,13 @@ class Elementwise:
             raise TypeError(f"{self._name} cannot name an operand {taken[0]}, since every formula takes that keyword")
         self._traced: _Traced | None = None
 
-    def _captured(self) -> list[Any]:
-        """Return what the function's own global and enclosed names now refer to."""
-        function = self._function
-        if type(function) is not FunctionType:
-            return []
-        captured = list(map(function.__globals__.get, function.__code__.co_names))
-        for cell in function.__closure__ or ():
-            captured.append(cell.cell_contents)
-        return captured
-
     def _current(self) -> _Traced:
         """Trace the function on first use, and again if one of its names has been given another value."""
-        captured, traced = self._captured(), self._traced
-        if traced is None or not all(map(operator.is_, captured, traced.captured)):
+        if (traced := self._traced) is None or not traced.is_current():
+            is_current = _watch(self._function)
             with Checking(self._name):
                 formula = trace(self._function, len(self._signature.parameters))
-            traced = self._traced = _Traced(captured, formula, _from_above("topi.ops.formula:function_of")(formula))
+            traced = self._traced = _Traced(is_current, formula, _from_above("topi.ops.formula:function_of")(formula))
         return traced
 
     def _bound(self, *arguments: Any, **keywords: Any) -> tuple[Any, ...]:
@@ -88,7 +97,7 @@ class Elementwise:
                     return inline(formula, *operands)
                 if type(each).__module__ == "topi.graph.expr":
                     return _from_above("topi.graph:apply_formula")(operands, formula, **options)
-        return on_arrays(operands, **options)
+        return on_arrays(operands, **options) if options else on_arrays(operands)
 
     def __reduce__(self) -> tuple[Any, ...]:
         parameters = self._signature.parameters.values()
