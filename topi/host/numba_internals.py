@@ -17,7 +17,7 @@ OLDEST_TESTED, NEWEST_TESTED = "0.61", "0.68"
 _USED = {
     "numba.core.base": ["BaseContext.add_dynamic_addr", "BaseContext.add_linking_libs", "BaseContext.call_internal"],
     "numba.core.caching": ["NullCache.load_overload", "NullCache.save_overload"],
-    "numba.core.codegen": ["CPUCodegen.magic_tuple", "JITCodeLibrary"],
+    "numba.core.codegen": ["CPUCodegen.magic_tuple", "JITCodeLibrary.serialize_using_object_code", "ll"],
     "numba.core.compiler": ["CompileResult._rebuild", "CompileResult._reduce", "Flags", "compile_extra"],
     "numba.core.compiler_lock": ["global_compiler_lock._lock"],
     "numba.core.registry": ["cpu_target"],
@@ -103,22 +103,42 @@ def compile_for_inlining(function: Callable, argument_types: tuple) -> tuple[Any
     return result.signature, emit
 
 
-def compile_cached(function: Callable, signature: Any, from_python: bool, file: Any) -> tuple[Any, Callable, int]:
+def _link(object_code: bytes, symbol: str) -> int:
+    """Load machine code beside Numba's own, and return the address of one of its functions."""
+    from numba.core import codegen
+    from numba.core.registry import cpu_target
+
+    with _using_internals():
+        engine = cpu_target.target_context.codegen()._engine._ee
+        engine.add_object_file(codegen.ll.ObjectFileRef.from_data(object_code))
+        engine.finalize_object()
+        return engine.get_function_address(symbol)
+
+
+def compile_cached(function: Callable, signature: Any, from_python: bool, file: Any) -> tuple[Any, Any, int]:
     """Compile a function, or take it from `file.load()`. New code goes to `file.save(bytes)`.
 
     Return the dispatcher, the entry point for Python, and the address of the machine code. That code allocates
-    nothing and cannot raise, so it may run on any thread.
+    nothing and cannot raise, so it may run on any thread. A stored function that Python does not call has only its
+    address, since rebuilding the rest would take most of the time of loading it.
     """
     import numba
     from numba.core import caching, compiler, serialize
 
+    payload = file.load()
+    if payload and not from_python:
+        return None, None, _link(*pickle.loads(payload))
+
     class Cache(caching.NullCache):
         def load_overload(self, signature: Any, context: Any) -> Any:
-            payload = file.load()
-            return None if payload is None else compiler.CompileResult._rebuild(context, *pickle.loads(payload))
+            return payload and compiler.CompileResult._rebuild(context, *pickle.loads(payload))
 
         def save_overload(self, signature: Any, result: Any) -> None:
-            file.save(serialize.dumps(result._reduce()))
+            if from_python:
+                file.save(serialize.dumps(result._reduce()))
+            else:
+                _, _, (object_code, _) = result.library.serialize_using_object_code()
+                file.save(pickle.dumps((object_code, result.fndesc.llvm_func_name)))
 
     options = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True, "no_cpython_wrapper": not from_python}
     with _using_internals():
