@@ -79,11 +79,17 @@ class Whole:
             return {}
 
     def _planner_for(self, shapes: Shapes) -> Planner:
-        usual = usual_shapes(self._declared, shapes)
-        if usual == shapes:
+        usual, of_one = (usual_shapes(self._declared, shapes, any_batch=each) for each in (False, True))
+        if usual == of_one == shapes:
             return self._planner
-        key = tuple(usual.values())
-        return self._planners.get_or_make(key, lambda: self._planner.like(self._usual(self._optimised, usual).values()))
+
+        def make() -> Planner:
+            nodes = list(self._usual(self._optimised, usual).values())
+            if of_one != usual:  # A batch gains little from kernels of its own, which would need other packed weights.
+                nodes += [node for node in self._usual(self._optimised, of_one).values() if "conv" in node.op]
+            return self._planner.like(nodes)
+
+        return self._planners.get_or_make(tuple(usual.values()), make)
 
     def _executor(self, arrays: Mapping[str, Any]) -> Executor:
         """Return the executor for these inputs. Only the `shape` of most is read."""

@@ -77,7 +77,7 @@ class Planner:
         return planner
 
     def like(self, nodes: Iterable[Expr]) -> "Planner":
-        """Return a planner that gives each layer the kernel of the one among these that has the same weight."""
+        """Return a planner that gives each layer the kernel of the last among these that has the same weight."""
         planner = copy.copy(self)
         planner._usual = {_use(x): workload_of(x, self.target) for x in nodes if _is_prepared(x) and all(x.shape)}
         return planner

@@ -21,14 +21,19 @@ def _usual(extent: float, classes: Sequence[tuple[int, int]]) -> int:
     return max(usual for least, usual in classes if least <= extent)
 
 
-def usual_shapes(declared: Mapping[str, PartialShape], given: Mapping[str, Shape] | None = None) -> dict[str, Shape]:
-    """Return the usual shapes in the class of the given ones, or else those of one image of a typical size."""
-    shapes = {}
+def usual_shapes(
+    declared: Mapping[str, PartialShape], given: Mapping[str, Shape] | None = None, *, any_batch: bool = False
+) -> dict[str, Shape]:
+    """Return the usual shapes in the class of the given ones, or else those of one image of a typical size.
+
+    With `any_batch`, all batches are in the class of a single image.
+    """
+    shapes, batches = {}, _BATCHES[:1] if any_batch else _BATCHES
     for name, shape in declared.items():
         own = given[name] if given else (1, *[_TYPICAL_SIDE] * len(shape))
         sides = [own[at] for at, extent in enumerate(shape) if at and extent is None]
         side = _usual(math.prod(sides) ** (1 / max(1, len(sides))), _SIDES)
         # A vector has no batch.
-        first = _usual(own[0], _BATCHES if len(shape) > 1 else _SIDES) if shape else 0
+        first = _usual(own[0], batches if len(shape) > 1 else _SIDES) if shape else 0
         shapes[name] = tuple((side if at else first) if extent is None else extent for at, extent in enumerate(shape))
     return shapes
