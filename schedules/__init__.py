@@ -3,6 +3,7 @@
 from topi.schedules.amx import AmxBlocks
 from topi.schedules.conv import ChannelLanes, GroupLanes, PixelLanes, Schedule, SlidingRows
 from topi.schedules.depthwise import DepthwiseDots, DepthwiseRuns
+from topi.schedules.filters import FilterRows, OverlapSave, RunningSums, SeparableFilter
 from topi.schedules.group_words import GroupWords
 from topi.schedules.matrices import MatrixDots, MatrixPanels
 from topi.schedules.pairs import PairedChannels
@@ -17,15 +18,19 @@ __all__ = [
     "ChannelLanes",
     "DepthwiseDots",
     "DepthwiseRuns",
+    "FilterRows",
     "GroupLanes",
     "GroupWords",
     "MatrixDots",
     "MatrixPanels",
+    "OverlapSave",
     "PairedChannels",
     "PixelLanes",
     "PixelRuns",
+    "RunningSums",
     "ScaledInt16",
     "Schedule",
+    "SeparableFilter",
     "SlidingRows",
     "SpatialPack",
     "Tile",

@@ -31,6 +31,8 @@ _WORKLOAD_FIELDS = (
     *("data_dtype", "weight_dtype", "out_dtype", "in_channels", "out_channels", "groups"),
     *("strides", "padding", "dilation", "precision", "prepared"),
 )
+# These are in a key only if they have another value, so a record that was stored without them still matches.
+_USUAL_VALUES = {"padding_mode": "constant", "structure": "dense"}
 _ENTRY: dict[str, Any] = {
     "cpu": str,
     "target": str,
@@ -61,6 +63,7 @@ def _cpu() -> str:
 def _identity(workload: Workload) -> dict[str, Any]:
     values = ((name, getattr(workload, name)) for name in _WORKLOAD_FIELDS)
     described = {name: value if isinstance(value, (int, tuple)) else str(value) for name, value in values}
+    described |= {name: own for name, usual in _USUAL_VALUES.items() if (own := getattr(workload, name)) != usual}
     return {"cpu": _cpu(), "target": workload.target.name, "workload": described}
 
 

@@ -16,6 +16,7 @@ from topi.schedules.cost import (
     channel_lanes,
     depthwise_dots,
     depthwise_runs,
+    filters,
     group_lanes,
     matmul,
     pixel_lanes,
@@ -25,6 +26,7 @@ from topi.schedules.cost import (
     spatial_pack,
     winograd as winograd_cost,
 )
+from topi.schedules.filters import as_filter
 
 _STEM_CHANNELS = 4
 _FEW_OUTPUTS = 8
@@ -139,6 +141,24 @@ exact_three_by_three = Condition(
     "it is not a requantised 3x3 layer with one group, stride 1, dilation 1, at least a vector of int16 input "
     "channels, and no zero points in its weights",
     lambda w: bool(winograd_cost.estimate_int8(4, w)),
+)
+zero_padded = Condition("the call has a padding_mode", lambda w: not w.repeats_borders)
+
+# Filters, and the convolutions that are filters
+one_filter_each = Condition(
+    "it is not a float layer with one filter for each channel, no stride or dilation, and no blocked layout",
+    lambda w: bool(as_filter(w)),
+)
+resamples = Condition("no axis is resampled", lambda w: w.roles.across.is_resampled)
+has_one_window = Condition(
+    "an axis is resampled, or each needs a pass of its own", lambda w: bool(filters.every_tap(w))
+)
+is_outer_product = Condition(
+    "the weights are not known to be an outer product along two or three axes", lambda w: bool(filters.separable(w))
+)
+has_equal_weights = Condition("the weights are not known to be all equal", lambda w: bool(filters.box(w)))
+fits_fft = Condition(
+    "the sums must be direct, or the window does not have one to three axes", lambda w: bool(filters.fft(w))
 )
 
 # Matrix products

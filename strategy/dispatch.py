@@ -14,7 +14,7 @@ from topi.strategy.binding import Bound, check_results
 from topi.strategy.operators import Operator
 
 # Checking a call takes longer than a small operator does. Nothing here holds a weight, which the caller may change.
-_calls: BoundedCache[Bound] = BoundedCache(1536)
+_calls: BoundedCache[Any] = BoundedCache(1536)
 
 
 def read_call(operator: Operator, arguments: Sequence[Any], keywords: Any) -> tuple[dict[str, Array], dict[str, Any]]:
@@ -34,10 +34,27 @@ def check_can_run(workload: Any, out: Any) -> None:
     check_results(workload, out)
 
 
-def _bind(operator: Operator, arrays: Mapping[str, Array], attrs: Mapping[str, Any], out: Any) -> Bound:
-    workload = one_shot_workload(operator, arrays, attrs)
+class _BoundByValues:
+    """Stands for a `Bound` where the choice of a kernel depends on the weight, as it does for a separable one."""
+
+    def __init__(self, operator: Operator, workload: Any, name: str | None) -> None:
+        self._operator, self._workload, self._name = operator, workload, name
+        self._bounds: dict[str, Bound] = {}
+
+    def run(self, operands: Sequence[Any], out: Any) -> Any:
+        workload = self._operator.with_values(self._workload, operands[1])
+        if workload.structure not in self._bounds:
+            with Checking(workload.op):
+                self._bounds[workload.structure] = Bound(workload, selection.select(workload, self._name))
+        return self._bounds[workload.structure].run(operands, out)
+
+
+def _bind(operator: Operator, arrays: Mapping[str, Array], attrs: Mapping[str, Any], out: Any) -> Any:
+    workload, name = one_shot_workload(operator, arrays, attrs), attrs.get("implementation")
     check_can_run(workload, out)
-    return Bound(workload, selection.select(workload, attrs.get("implementation")))
+    if operator.reads_values(workload):
+        return _BoundByValues(operator, workload, name)
+    return Bound(workload, selection.select(workload, name))
 
 
 def _key(call: tuple, operands: Sequence[Any]) -> tuple:

@@ -4,11 +4,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from topi.core.filtering import FilterWorkload
 from topi.core.tensor import TensorWorkload
 from topi.core.workload import Workload
 from topi.schedules import Schedule
 
-AnyWorkload = Workload | TensorWorkload
+AnyWorkload = Workload | TensorWorkload | FilterWorkload
 
 
 @dataclass(frozen=True)

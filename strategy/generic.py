@@ -12,6 +12,7 @@ from topi.schedules.cost import (
     channel_lanes,
     depthwise_dots,
     depthwise_runs,
+    filters,
     group_lanes,
     matmul,
     pixel_lanes,
@@ -30,12 +31,18 @@ from topi.strategy.conditions import (
     faster,
     few_outputs,
     fills_lanes,
+    fits_fft,
     grouped,
+    has_equal_weights,
+    has_one_window,
     interleaves,
+    is_outer_product,
     narrow_pixels,
+    one_filter_each,
     one_shot,
     planar,
     pointwise,
+    resamples,
     short_windows,
     slides,
     stem,
@@ -58,6 +65,22 @@ CONV2D = all_need(
 
 IMAGES = all_need(
     wide, Row("depthwise_conv2d_nhwc_unrolled.generic", 29, [depthwise, unrolls], depthwise_runs.estimate, [faster])
+)
+
+FILTER = [
+    Row("filter_polyphase.generic", 25, [resamples]),
+    Row("filter_fft.generic", 20, [fits_fft], filters.fft, [faster]),
+    Row("filter_box.generic", 15, [has_equal_weights], filters.box, [faster]),
+    Row("filter_rows.generic", 12, [has_one_window], filters.every_tap, [faster]),
+    Row("filter_separable.generic", 10, [is_outer_product], filters.separable, [faster]),
+]
+
+CONV_FILTER = all_need(
+    one_filter_each,
+    Row("conv2d_fft.generic", 29, [default_precision, fits_fft], filters.fft, [faster]),
+    Row("conv2d_box.generic", 29, [has_equal_weights], filters.box, [faster]),
+    Row("conv2d_separable.generic", 29, [is_outer_product], filters.separable, [faster]),
+    Row("conv2d_filter_rows.generic", 29, [], filters.every_tap, [faster]),
 )
 
 CONV = all_need(

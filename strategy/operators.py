@@ -115,7 +115,7 @@ class Operator:
         return operands, results if isinstance(results, tuple) else (results,)
 
     def workload(self, operands: Mapping[str, Any], attrs: Mapping[str, Any], target: Target, prepared: bool) -> Any:
-        """Check a call, and return its workload. Only the `shape` and the `dtype` of each operand are read."""
+        """Check a call, and return its workload. Of most operands, only the `shape` and the `dtype` are read."""
         geometry = self.geometry({name: each.shape for name, each in operands.items()}, attrs)
         types = self.types({name: each.dtype for name, each in operands.items()}, geometry)
         return self.make_workload(geometry, *types, target, prepared)
@@ -123,6 +123,14 @@ class Operator:
     def make_workload(self, geometry: Geometry, dtypes: Any, out_dtypes: Any, target: Target, prepared: bool) -> Any:
         inputs, outs = tuple(geometry.inputs), tuple(geometry.outs)
         return TensorWorkload(self.name, inputs, outs, geometry.details, dtypes, out_dtypes, target, geometry.fill)
+
+    def reads_values(self, workload: Any) -> bool:
+        """Return whether the workload also depends on the values of the weight."""
+        return False
+
+    def with_values(self, workload: Any, weight: Any) -> Any:
+        """Return the workload of the same call with this weight."""
+        return workload
 
     def check_weights(self, weights: Mapping[str, Array], attrs: Mapping[str, Any]) -> str:
         """Raise for the mistakes in a prepared operator that show before it has any data. Describe the weight."""

@@ -1,5 +1,6 @@
 """Operators that keep their packed weights and plans between calls."""
 
+import dataclasses
 import warnings
 from collections.abc import Callable
 from typing import Any
@@ -11,6 +12,7 @@ from topi.core.arrays import Array, as_array, native
 from topi.core.caching import BoundedCache
 from topi.core.errors import Checking
 from topi.core.target import Target
+from topi.schedules import OverlapSave
 from topi.strategy import pickling, registry, selection
 from topi.strategy.binding import Bound
 from topi.strategy.dispatch import check_can_run
@@ -88,6 +90,9 @@ class Prepared:
             workload = self._workload(data=data)
             check_can_run(workload, None)
             choice = selection.select(workload, self._implementation)
+            if isinstance(choice.schedule, OverlapSave):  # It needs Python for a block that holds a NaN.
+                workload = dataclasses.replace(workload, precision="high")
+                choice = selection.select(workload)
             weights = [self._weights.get(name) for name in self._operator.weights]
             check_can_be_jitted(workload, choice, weights)
             return jitted(workload, Bound(workload, choice, weights, self._packings), data)

@@ -81,5 +81,6 @@ def _times_one(workload: Workload) -> Workload:
         dilation=ones,
         output_padding=zeros,
         multiplier_form=False,
+        structure="dense",
         quantization=workload.quantization._replace(input_zero_point=0, kernel_zero_point=0),
     )

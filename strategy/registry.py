@@ -7,10 +7,11 @@ from typing import Any
 
 from topi.core.attributes import LARGEST_ATTRIBUTE, integer
 from topi.core.errors import Checking, TargetError
+from topi.core.filtering import FilterWorkload
 from topi.core.target import Target
 from topi.strategy import arm_cpu, generic, x86, x86_amx
 from topi.strategy.aliases import ALIASES
-from topi.strategy.conditions import Condition
+from topi.strategy.conditions import Condition, zero_padded
 from topi.strategy.operators import find_operator
 from topi.strategy.row import Row
 
@@ -85,6 +86,8 @@ def register(
         conditions = list(map(_as_condition, needs))
         if "activation" in operator.defaults and not operator.weights:
             conditions.append(_UNFUSED)
+        if "padding_mode" in operator.defaults:  # A user's convolution pads with zeros.
+            conditions.append(zero_padded)
         row = Row(name, integer("plevel", plevel, -LARGEST_ATTRIBUTE), conditions, make=make)
     registration = Registration(op, str(target), row)
     _replace((registration, *registered))
@@ -125,6 +128,8 @@ def _aliases(op: str, keys: tuple[str, ...]) -> dict[str, str]:
 @cache
 def built_in_rows(op: str, keys: tuple[str, ...]) -> list[Row]:
     """Return the rows in the tables of `keys`, which are a target's, in the order that they are tried."""
+    if op == FilterWorkload.op:  # It is no operator, but what SciPy's calls come down to.
+        return generic.FILTER
     operator = find_operator(op)
     found = [row for key in keys for table in operator.tables for row in getattr(_TABLES.get(key), table, [])]
     found = found or [Row("{op}.generic", plevel=10)]

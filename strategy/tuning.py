@@ -214,7 +214,9 @@ def tune(
     progress: bool | None,
 ) -> Tuning:
     rng, spread = np.random.default_rng(0), (workload.group_inputs * workload.taps) ** -0.5
-    operands = _sample(data, 1, rng), _sample(weight, spread, rng), bias if bias is None else _sample(bias, 1, rng)
+    # Random weights would lose the structure that some of the rows rely on.
+    weight = _sample(weight, spread, rng) if workload.structure == "dense" else weight.astype(native(weight.dtype))
+    operands = _sample(data, 1, rng), weight, bias if bias is None else _sample(bias, 1, rng)
     trials: list[Trial] = []
     untuned, winners, path = [], [], None
     with _progress_bar(workload.op, len(modes), progress) as advance_to:

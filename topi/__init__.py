@@ -8,6 +8,7 @@ __version__ = "0.1.0"
 if TYPE_CHECKING:
     from topi import graph as graph, nn as nn, qnn as qnn, schedules as schedules, strategy as strategy  # noqa: I001
     from topi import arm_cpu as arm_cpu, lang as lang, testing as testing, x86 as x86
+    from topi import ndimage as ndimage, signal as signal
     from topi.by_name import explain as explain, infer_shape as infer_shape, prepare as prepare, tune as tune
     from topi.core.errors import LayoutError as LayoutError, ShapeError as ShapeError, TargetError as TargetError
     from topi.core.layout import Layout as Layout
@@ -17,7 +18,19 @@ if TYPE_CHECKING:
 else:
     # Names are imported on first use, since importing Numba takes a third of a second.
     # `__all__` holds these and the operators, which `topi.ops` lists.
-    _PACKAGES = ["arm_cpu", "graph", "lang", "nn", "qnn", "schedules", "strategy", "testing", "x86"]
+    _PACKAGES = [
+        "arm_cpu",
+        "graph",
+        "lang",
+        "ndimage",
+        "nn",
+        "qnn",
+        "schedules",
+        "signal",
+        "strategy",
+        "testing",
+        "x86",
+    ]
     _MODULES = {
         **dict.fromkeys(["LayoutError", "ShapeError", "TargetError"], "core.errors"),
         **dict.fromkeys(["get_num_threads", "set_num_threads"], "runtime.threads"),

@@ -1,6 +1,7 @@
 """The functions that take an operator by its name."""
 
 import dataclasses
+import importlib
 from typing import Any
 
 from numpy.typing import ArrayLike
@@ -8,6 +9,7 @@ from numpy.typing import ArrayLike
 from topi.core.arrays import as_array
 from topi.core.attributes import PartialShape, duration, flag, is_sequence, partial_shape
 from topi.core.errors import Checking, ShapeError
+from topi.filters import calls
 from topi.strategy import Explanation, Prepared, Tuning, selection, tuning
 from topi.strategy.dispatch import check_can_run, one_shot_workload, read_call
 from topi.strategy.operators import Operator, find_operator, find_weighted_operator
@@ -35,8 +37,14 @@ def prepare(op: str, weight: ArrayLike, bias: ArrayLike | None = None, **attrs: 
 def explain(op: str, /, *arguments: Any, **attrs: Any) -> Explanation:
     """Show which implementation a one-shot call with these arguments would run, and why the others would not.
 
-    Nothing is compiled, and it works for any target on any host. A prepared operator has its own `explain`.
+    Nothing is compiled, and it works for any target on any host. A prepared operator has its own `explain`. SciPy's
+    calls have names such as "ndimage.gaussian_filter".
     """
+    if isinstance(op, str) and op.startswith(("ndimage.", "signal.")):
+        importlib.import_module(f"topi.{op.partition('.')[0]}")
+        if op not in calls.BODIES:
+            raise ValueError(f"there is no function {op!r}; there are {', '.join(calls.BODIES)}")
+        return calls.explain(calls.BODIES[op](*arguments, **attrs))
     with Checking(op):
         operator = find_operator(op)
         arrays, attrs = read_call(operator, _gathered(operator, arguments), attrs)

@@ -81,7 +81,7 @@ def staging_cycles(workload: Workload, schedule: Schedule) -> float:
         per_element = cpu.gather_cycles if strided or channels < _LEAST_TRANSPOSED else transposing
         return max(1, workload.batch) * pixels * channels * per_element + cpu.launch_cycles
 
-    if schedule.stage_data:
+    if schedule.stage_data or workload.repeats_borders:
         strided = subsampling(workload) > 1 and workload.data_view.step("C") != 1
         cycles += copy_cycles(math.prod(workload.in_size) / subsampling(workload), workload.in_channels, strided)
     if schedule.stage_out:

@@ -158,7 +158,7 @@ def test_scratch_does_not_grow_with_the_batch(layout, channels, size):
         "conv2d", normal(channels, channels, 3, 3), padding=1, data_layout=layout, kernel_layout="OIHW"
     )
     scratch = []
-    for batch in (1, 10):
+    for batch in (1, 10) if layout == "NHWC" else (18, 36):  # Staging takes up to 4 MB of images at a time.
         data = laid_out(normal(batch, channels, size, size), "NCHW", layout)
         out = layer(data)
         tracemalloc.start()

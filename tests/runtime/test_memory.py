@@ -33,7 +33,7 @@ def test_scratch_is_bounded_whatever_the_batch(layout, out_dtype):
         fresh_thread.submit(op, data, out=out).result()
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
-    assert 0 < peak <= 4 * (32 * 62 * 74 + 48 * 60 * 72) + topi.get_num_threads() * (2 << 20)
+    assert 0 < peak <= (4 << 20) + topi.get_num_threads() * (2 << 20)
 
 
 @pytest.mark.parametrize(

@@ -56,6 +56,9 @@ class Workload:
     residual_dtype: np.dtype | None = None  # None if the call has no residual
     # The elements from one pixel to the next, if a graph has a channels-last result written into a wider array.
     out_pitch: int | None = None
+    padding_mode: str = "constant"
+    # This is as in `FilterWorkload`, and holds for every channel. Only the filters of a few channels are looked at.
+    structure: str = "dense"
 
     def __hash__(self) -> int:
         # Several caches hash every workload. These four fields are quick, and tell nearly all workloads apart.
@@ -85,6 +88,11 @@ class Workload:
         """The shape and the type of each array that the caller gets."""
         shape = self.out_shape if self.batch_shape is None else (*self.batch_shape, self.out_channels)
         return [(shape, self.out_dtype)]
+
+    @property
+    def repeats_borders(self) -> bool:
+        """Whether there is padding that repeats the data."""
+        return self.padding_mode != "constant" and any(self.padding)
 
     @property
     def eight_bit(self) -> bool:

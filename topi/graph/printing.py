@@ -16,10 +16,10 @@ from topi.ops.activations import FUSABLE
 from topi.strategy.operators import DEFINED
 
 # These attributes say most about a node, as do an activation's parameters. Its layout is shown beside its type.
-_SHOWN = ("pool_size", "strides", "padding", "dilation", "groups", "axis", "src_layout", "method")
+_SHOWN = ("pool_size", "strides", "padding", "padding_mode", "dilation", "groups", "axis", "src_layout", "method")
 _FORMULAS = ("formula", "activation")
 _NAMED_OPERANDS = ("bias", "residual")
-_DEFAULTS = {"strides": 1, "padding": 0, "dilation": 1, "groups": 1}
+_DEFAULTS = {"strides": 1, "padding": 0, "padding_mode": "constant", "dilation": 1, "groups": 1}
 
 
 def labels(nodes: Sequence[Expr]) -> dict[Expr, str]:

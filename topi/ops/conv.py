@@ -40,7 +40,11 @@ class ConvOptions(WindowOptions, LayerOptions, total=False):
     residual: Operand[Any] | None
 
 
-@convolution("CONV2D", "IMAGES", "FORWARD", "FORWARD_INT8", "CONV", "CONV_INT8")
+class ForwardOptions(ConvOptions, total=False):
+    padding_mode: Annotated[str, "constant"]
+
+
+@convolution("CONV2D", "IMAGES", "FORWARD", "FORWARD_INT8", "CONV_FILTER", "CONV", "CONV_INT8")
 def conv2d(
     data: Operand[T],
     weight: Operand[T],
@@ -48,6 +52,7 @@ def conv2d(
     *,
     strides: Ints = 1,
     padding: Padding = 0,
+    padding_mode: str = "constant",
     dilation: Ints = 1,
     groups: int = 1,
     data_layout: str | Layout = "NCHW",
@@ -73,6 +78,8 @@ def conv2d(
         bias: (out_channels,).
         padding: One number, one for each axis, (top, left, bottom, right), or "VALID". "SAME" and
             "SAME_UPPER" put an odd element of padding at the end, and "SAME_LOWER" at the beginning.
+        padding_mode: What the padding holds, as in `topi.pad`: "constant" for zeros, "edge", "reflect", "symmetric"
+            or "wrap".
         out_layout: The result's layout; the data's by default.
         out_dtype: The type that the result is cast to at the end.
         channels: The output channels, checked against the weight. It also declares a depthwise
@@ -95,13 +102,17 @@ def conv2d(
     """
 
 
-@convolution("FORWARD", "FORWARD_INT8", "CONV", "CONV_INT8")
-def conv1d(data: Operand[T], weight: Operand[T], bias: Operand[T] | None = None, **options: Unpack[ConvOptions]) -> T:
+@convolution("FORWARD", "FORWARD_INT8", "CONV_FILTER", "CONV", "CONV_INT8")
+def conv1d(
+    data: Operand[T], weight: Operand[T], bias: Operand[T] | None = None, **options: Unpack[ForwardOptions]
+) -> T:
     """Convolve as `conv2d` does, along one axis: NCW data by an OIW weight, or NWC by WIO."""
 
 
-@convolution("FORWARD", "FORWARD_INT8", "CONV", "CONV_INT8")
-def conv3d(data: Operand[T], weight: Operand[T], bias: Operand[T] | None = None, **options: Unpack[ConvOptions]) -> T:
+@convolution("FORWARD", "FORWARD_INT8", "CONV_FILTER", "CONV", "CONV_INT8")
+def conv3d(
+    data: Operand[T], weight: Operand[T], bias: Operand[T] | None = None, **options: Unpack[ForwardOptions]
+) -> T:
     """Convolve as `conv2d` does, along three axes: NCDHW data by an OIDHW weight, or NDHWC by DHWIO."""
 
 
@@ -114,7 +125,7 @@ def conv2d_transpose(
     output_padding: Ints = 0,
     **options: Unpack[ConvOptions],
 ) -> T:
-    """Apply the adjoint of `conv2d` with the same weight. It takes the keywords of `conv2d`.
+    """Apply the adjoint of `conv2d` with the same weight. It takes its keywords, but for `padding_mode`.
 
     The weight is (in_channels, out_channels / groups, kH, kW); `kernel_layout` is IOHW by default,
     whatever the data's layout. An axis has (size - 1) * stride + dilated kernel + `output_padding`

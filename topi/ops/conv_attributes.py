@@ -7,6 +7,7 @@ import numpy as np
 from topi.core import attributes
 from topi.core.activation import Activation
 from topi.core.attributes import Shape, Sizes
+from topi.core.borders import PAD_MODES
 from topi.core.caching import BoundedCache, cache_key
 from topi.core.dtypes import parse_out_dtype
 from topi.core.layout import Layout, named_layout, operand_layout
@@ -40,6 +41,7 @@ class ConvAttributes(NamedTuple):
     activation: Activation | None
     precision: str
     quantization: Quantization | None
+    padding_mode: str
 
 
 def check_precision(precision: Any) -> str:
@@ -71,6 +73,7 @@ def _check_geometry(
     *,
     strides: Any = 1,
     padding: Any = 0,
+    padding_mode: Any = "constant",
     dilation: Any = 1,
     output_padding: Any = 0,
     groups: Any = 1,
@@ -106,6 +109,7 @@ def _check_geometry(
         activation=parse_activation(activation),
         precision=check_precision(precision),
         quantization=None,
+        padding_mode=attributes.choice("padding_mode", padding_mode, PAD_MODES),
     )
     for extra, stride, spacing in zip(checked.output_padding, checked.strides, checked.dilation, strict=True):
         if extra >= max(stride, spacing):

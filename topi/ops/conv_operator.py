@@ -1,5 +1,6 @@
 """What the definitions of the convolutions and of `dense` share: their shape and type functions, and their workload."""
 
+import dataclasses
 import math
 from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
@@ -16,7 +17,7 @@ from topi.core.quantization import Quantization
 from topi.core.target import Target
 from topi.core.tensor import Geometry, Tensor, may_match
 from topi.core.workload import Workload
-from topi.kernels.conv import weights
+from topi.kernels.conv import as_filter, weights
 from topi.ops.conv_attributes import ConvAttributes, conv_attributes, spatial_axes
 from topi.ops.conv_shape import ConvShape, conv_shape, has_batch_axes, read_filter
 from topi.ops.define import F, operator
@@ -102,7 +103,20 @@ class Convolution(Operator):
             prepared=prepared,
             batch_shape=batch_shape,
             residual_dtype=residual_dtype,
+            padding_mode=attrs.padding_mode,
         )
+
+    def workload(self, operands: Mapping[str, Any], attrs: Mapping[str, Any], target: Target, prepared: bool) -> Any:
+        return self.with_values(super().workload(operands, attrs, target, prepared), operands["weight"])
+
+    def reads_values(self, workload: Any) -> bool:
+        return as_filter.may_have_structure(workload)
+
+    def with_values(self, workload: Any, weight: Any) -> Any:
+        if not (self.reads_values(workload) and isinstance(weight, np.ndarray)):
+            return workload
+        found = as_filter.structure(workload, weight)
+        return workload if found == workload.structure else dataclasses.replace(workload, structure=found)
 
     def check_weights(self, weights: Mapping[str, Array], attrs: Mapping[str, Any]) -> str:
         checked, weight = conv_attributes(self.name, **self.defaults | dict(attrs)), weights["weight"]

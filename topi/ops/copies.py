@@ -10,6 +10,7 @@ from typing_extensions import Unpack
 from topi.core import attributes
 from topi.core.arrays import native
 from topi.core.attributes import PartialShape
+from topi.core.borders import PAD_MODES
 from topi.core.dtypes import as_element
 from topi.core.errors import LayoutError, ShapeError
 from topi.core.layout import Layout, named_layout
@@ -19,9 +20,6 @@ from topi.ops.broadcast import per_operand
 from topi.ops.define import LayoutOptions, Operand, Options, T, operator
 
 __all__ = ["concatenate", "layout_transform", "pad"]
-
-
-PAD_MODES = ("constant", "edge", "reflect", "symmetric", "wrap")
 
 
 class Copying(NamedTuple):

@@ -27,8 +27,14 @@ class ConvOptions(WindowOptions, QuantizedOptions):
     pass
 
 
+class ForwardOptions(ConvOptions, total=False):
+    padding_mode: Annotated[str, "constant"]
+
+
 @convolution("QNN_CONV2D", "FORWARD_INT8", "CONV_INT8")
-def conv2d(data: Operand[T], weight: Operand[T], bias: Operand[T] | None = None, **options: Unpack[ConvOptions]) -> T:
+def conv2d(
+    data: Operand[T], weight: Operand[T], bias: Operand[T] | None = None, **options: Unpack[ForwardOptions]
+) -> T:
     """Sum (data - input_zero_point) * (weight - kernel_zero_point) and an int32 bias, and requantise.
 
     Data and weight are uint8 or int8. The keywords are those of `topi.conv2d`, without `residual`, and:

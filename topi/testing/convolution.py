@@ -13,7 +13,13 @@ __all__ = ["conv", "conv_transpose", "dense"]
 
 
 def conv(
-    data: ArrayLike, weight: ArrayLike, bias: ArrayLike | None = None, *, method: str = "numpy", **attrs: Any
+    data: ArrayLike,
+    weight: ArrayLike,
+    bias: ArrayLike | None = None,
+    *,
+    method: str = "numpy",
+    padding_mode: Any = "constant",
+    **attrs: Any,
 ) -> Array:
     """Return what `topi.conv1d`, `conv2d` or `conv3d` gives, in float64 or int64.
 
@@ -26,7 +32,7 @@ def conv(
         reach = (np.array(w.shape[2:]) - 1) * dilation + 1
         size = np.array(x.shape[2:])
         same = np.maximum(0, (-(-size // strides) - 1) * strides + reach - size)
-        x = np.pad(x, [(0, 0), (0, 0), *padding_ends(padding, same)])
+        x = np.pad(x, [(0, 0), (0, 0), *padding_ends(padding, same)], padding_mode)
         pairs = zip(np.split(x, groups, axis=1), np.split(w, groups), strict=True)
         full = np.array(x.shape[2:]) - reach + 1
         return np.concatenate([sums(x, w, full, strides, dilation) for x, w in pairs], axis=1)

@@ -35,7 +35,8 @@ def _as_link(node: Expr, target: Target) -> _Link | None:
         return None
     workload = workload_of(node, target)
     if node.op == "conv2d":
-        fits = workload.prepared and workload.data_layout == workload.out_layout == "NHWC"
+        is_channels_last = workload.data_layout == workload.out_layout == "NHWC"
+        fits = workload.prepared and is_channels_last and not workload.repeats_borders
         link = _Link(node, workload.windows[1], workload.padding)
     else:
         fits, (down, across) = workload.data.layout == "NHWC", geometry_of(node).details.samplers

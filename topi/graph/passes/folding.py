@@ -1,12 +1,13 @@
 """The passes that compute constants, and that turn some operators into others that fuse better."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
 from topi.core.target import Target, check_runnable
 from topi.graph.expr import Expr, adopt_const, make
-from topi.graph.nodes import binary, formula_node, geometry_of, rebuild, reshaped
+from topi.graph.nodes import binary, conv_attributes_of, formula_node, geometry_of, rebuild, reshaped
 from topi.graph.shaping import RESHAPES
 from topi.graph.steps import Planner
 from topi.graph.walks import rewrite
@@ -87,3 +88,24 @@ def as_dense(node: Expr, operands: dict[str, Expr]) -> Expr:
         return node
     matrix = fold(reshaped(weight, *weight.shape[-2:]))
     return make("dense", {"data": data, "weight": matrix}, {**node.attrs, "kernel_layout": "IO"})
+
+
+def as_padding(node: Expr, operands: dict[str, Expr]) -> Expr:
+    """Turn a `pad` of a convolution's spatial axes into that convolution's own padding."""
+    node = rebuild(node, operands)
+    if node.op not in ("conv1d", "conv2d", "conv3d") or (pad := operands["data"]).op != "pad":
+        return node
+    attrs, geometry, data = conv_attributes_of(node), geometry_of(pad), pad.operands["data"]
+    mode, [tensor] = geometry.details.pad_mode, geometry.inputs
+    is_plain = not (attrs.data_layout.subordinate_axes or tensor.layout.subordinate_axes or attrs.sizes)
+    if not is_plain or 0 in data.shape or has_registered_rows(node.op) or has_registered_rows(pad.op):
+        return node
+    own: Any = (0,) * 2 * len(attrs.space) if attrs.padding == "VALID" else attrs.padding
+    by_position = map(geometry.axis_attrs["pad_width"].get, tensor.layout.primal_axes)
+    widths: Any = dict(zip(attrs.data_layout.primal_axes, by_position, strict=True))
+    # Two paddings add up only if both are zeros.
+    can_add = not isinstance(own, str) and (not any(own) or mode == attrs.padding_mode == "constant")
+    if not can_add or any((*widths["N"], *widths["C"])) or (mode == "constant" and geometry.details.pad_value != 0):
+        return node
+    padding = np.add(own, [widths[axis][end] for end in (0, 1) for axis in attrs.space]).tolist()
+    return rebuild(node, {**operands, "data": data}, padding=padding, padding_mode=mode)

@@ -11,7 +11,7 @@ from topi.graph.extents import Extents, reshape_cuts
 from topi.graph.nodes import byte_count, geometry_of, is_convolution, rebuild, substitute, workload_of
 from topi.graph.passes.chains import run_in_bands
 from topi.graph.passes.excitation import fold_channel_scales
-from topi.graph.passes.folding import as_arithmetic, as_dense, fold_constants
+from topi.graph.passes.folding import as_arithmetic, as_dense, as_padding, fold_constants
 from topi.graph.passes.formulas import join_formulas
 from topi.graph.passes.fusion import fuse
 from topi.graph.passes.layouts import alter_layouts
@@ -96,7 +96,7 @@ def optimise(
         return list(outputs)
     outputs = rewrite(rewrite(fold_constants(outputs), as_arithmetic), as_dense)
     if level >= 2:
-        outputs = join_formulas(fuse(outputs))
+        outputs = join_formulas(fuse(rewrite(outputs, as_padding)))
     if layout:
         return fold_constants(alter_layouts(outputs, [layout]))
     if level < 3:

@@ -10,7 +10,7 @@ from topi.simd.types import TileType
 from topi.simd.values import Values, constant
 
 
-def _cover(count: Values, width: int, move: Callable[[Any, int], None], is_widest: bool = True) -> None:
+def cover(count: Values, width: int, move: Callable[[Any, int], None], is_widest: bool = True) -> None:
     """Call `move(start, lanes)` on the widest pieces that fit in [0, count). The last overlaps the one before."""
     with if_else(count >= width) as (fits, too_short):
         with fits:
@@ -22,13 +22,13 @@ def _cover(count: Values, width: int, move: Callable[[Any, int], None], is_wides
             move(count - width, width)
         with too_short:
             if width > 1:
-                _cover(count, width // 2, move, is_widest=False)
+                cover(count, width // 2, move, is_widest=False)
 
 
 @primitive()
 def copy_run(tile: TileType, source: Pointer, target: Pointer, count: Values) -> None:
     """Do `target[:count] = source[:count]`, with vectors of the tile's size."""
-    _cover(count, tile.lanes, lambda at, lanes: (target + at).store((source + at).load(lanes)))
+    cover(count, tile.lanes, lambda at, lanes: (target + at).store((source + at).load(lanes)))
 
 
 @primitive()
@@ -41,7 +41,7 @@ def copy_alternate(tile: TileType, source: Pointer, target: Pointer, count: Valu
         wanted = [index if index < lanes else index + 1 for index in range(0, 2 * lanes, 2)]
         (target + at).store(first.load(lanes).shuffle(wanted, (first + (lanes - 1)).load(lanes)))
 
-    _cover(count, tile.lanes, move)
+    cover(count, tile.lanes, move)
 
 
 @primitive()
@@ -52,7 +52,7 @@ def copy_strided(source: Pointer, source_step: Any, target: Pointer, target_step
 
 @primitive()
 def zero_run(tile: TileType, target: Pointer, count: Values) -> None:
-    _cover(count, tile.lanes, lambda at, lanes: (target + at).store(constant(0, tile.dtype, lanes)))
+    cover(count, tile.lanes, lambda at, lanes: (target + at).store(constant(0, tile.dtype, lanes)))
 
 
 @primitive()

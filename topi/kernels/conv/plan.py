@@ -118,6 +118,11 @@ def _only_channels_blocked(view: View) -> bool:
     return all(digit.place == 1 or digit.axis == "C" for digit in view.digits)
 
 
+def _pads(workload: Workload, schedule: Schedule) -> bool:
+    """Return whether each section is staged with its padding."""
+    return schedule.pads or workload.repeats_borders
+
+
 class _SectionPlan:
     """The plan of one section. A call takes arrays that start at the section's first element."""
 
@@ -127,7 +132,7 @@ class _SectionPlan:
         family, encoding = FAMILIES[type(schedule)], schedule.encoding(workload)
         stage_data, stage_out = stages
         layout = Layout(family.layout.format(workload.space))
-        self._data = DataStage(workload, layout, section, encoding, schedule.pads) if stage_data else None
+        self._data = DataStage(workload, layout, section, encoding, _pads(workload, schedule)) if stage_data else None
         self._out = OutStage(workload, layout, section) if stage_out else None
         data = (self._data.view if self._data else workload.data_view).in_words("C", encoding.pack)
         assert data
@@ -168,7 +173,7 @@ def _needs_staging(workload: Workload, schedule: Schedule) -> tuple[bool, bool]:
     stores = workload.out_dtype == workload.stored_dtype or (family.converts_half and can_store(workload))
     reads, writes = loads and family.can_read(workload, schedule), stores and family.can_write(workload, schedule)
     return (
-        schedule.stage_data or schedule.pads or not (reads and _only_channels_blocked(workload.data_view)),
+        schedule.stage_data or _pads(workload, schedule) or not (reads and _only_channels_blocked(workload.data_view)),
         schedule.stage_out or not (writes and _only_channels_blocked(workload.out_view)),
     )
 
@@ -191,7 +196,9 @@ class ConvPlan:
         stage_data, stage_out = stages = _needs_staging(workload, schedule)
 
         def staged_bytes(windows: Windows) -> int:
-            data_bytes = data_stage_bytes(workload, windows, self._encoding, schedule.pads) if stage_data else 0
+            data_bytes = (
+                data_stage_bytes(workload, windows, self._encoding, _pads(workload, schedule)) if stage_data else 0
+            )
             return data_bytes + (out_stage_bytes(workload, windows) if stage_out else 0)
 
         family, windows = FAMILIES[type(schedule)], axis_windows(workload)

@@ -108,7 +108,9 @@ def cut_axis(workload: Workload, axis: str, window: Window, length: int) -> list
     sides = []
     for start in range(0, window.out_size, length):
         first_input, cropped = window.cropped(start, min(start + length, window.out_size))
-        side = Side(cropped, first_input % data_period, start % out_period)
+        # A section whose padding repeats the data may read any part of the axis, so it counts from the start.
+        reads_anywhere = workload.repeats_borders and any(cropped.margins())
+        side = Side(cropped, first_input if reads_anywhere else first_input % data_period, start % out_period)
         offsets = data.offset(axis, first_input - side.data_start), out.offset(axis, start - side.out_start)
         sides.append(Placed(side, *offsets))
     return sides

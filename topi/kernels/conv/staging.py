@@ -1,16 +1,19 @@
 """Passing images through the calling thread's scratch, in the layout and type that a kernel wants."""
 
+import itertools
 import math
+from collections.abc import Iterator
 
 import numpy as np
 
 from topi.core.arrays import Array
+from topi.core.borders import repeated_indices
 from topi.core.layout import Layout
 from topi.core.tensor import Tensor
 from topi.core.view import View
 from topi.core.window import Window
 from topi.core.workload import Workload
-from topi.kernels.common.boxes import boxes
+from topi.kernels.common.boxes import Box, boxes
 from topi.kernels.conv.sections import Section, Windows
 from topi.kernels.movement.relayout import Relayout, fill_array
 from topi.runtime.memory import CACHE_LINE, scratch
@@ -53,6 +56,42 @@ def out_stage_bytes(workload: Workload, windows: Windows) -> int:
     return pixels * workload.out_channels * workload.stored_dtype.itemsize
 
 
+def _runs(positions: range, size: int, mode: str, is_blocked: bool) -> Iterator[tuple[int, int, int, int]]:
+    """Yield (position, index, step, count) for each run of positions that repeats evenly spaced indices."""
+    indices, at = repeated_indices(np.array(positions), size, mode).tolist(), 0
+    while at < len(indices):
+        step = 1 if is_blocked or at + 1 == len(indices) else indices[at + 1] - indices[at]
+        count = next(
+            (n for n in range(1, len(indices) - at) if indices[at + n] != indices[at] + n * step), len(indices) - at
+        )
+        yield positions[at], indices[at], step, count
+        at += count
+
+
+def _with_borders(
+    workload: Workload, source: View, target: View, section: Section, region: dict[str, range], origin: dict[str, int]
+) -> list[Box]:
+    """Return the boxes that copy a section's inputs, and those that its padding repeats."""
+    choices = []
+    for axis, size in zip(workload.space, workload.in_size, strict=True):
+        (before, after), inside = section[axis].window.margins(), region[axis]
+        runs = [(axis, inside.start, inside.start, 1, len(inside))]
+        for margin in filter(
+            None, [range(inside.start - before, inside.start), range(inside.stop, inside.stop + after)]
+        ):
+            runs += [(axis, *run) for run in _runs(margin, size, workload.padding_mode, bool(source.block(axis)))]
+        choices.append(runs)
+    moves = []
+    for runs in itertools.product(*choices):
+        view, own_region, own_origin = source, dict(region), dict(origin)
+        for axis, position, index, step, count in runs:
+            if step != 1:
+                view, index = view.moved({axis: index}).sampled(axis, step), 0
+            own_region[axis], own_origin[axis] = range(index, index + count), origin.get(axis, 0) + position - index
+        moves += boxes([view, target.moved(own_origin)], own_region)
+    return moves
+
+
 class DataStage(_Stage):
     """Scratch for a section's inputs, with each group padded to whole words."""
 
@@ -71,8 +110,12 @@ class DataStage(_Stage):
         super().__init__("data", layout, {"C": workload.groups * room, **sizes}, encoding.data)
         target = self.view.with_padded_blocks("C", inputs, room) if room > inputs and workload.groups > 1 else self.view
         shift = encoding.data_shift if workload.eight_bit else None
-        self._copy = Relayout(boxes([source, target.moved(origin)], region), workload.target, shift)
-        self._fill, self._target = encoding.data_zero if pad or room > inputs else None, workload.target
+        if workload.repeats_borders:
+            moves = _with_borders(workload, source, target, section, region, origin)
+        else:
+            moves = boxes([source, target.moved(origin)], region)
+        self._copy, self._target = Relayout(moves, workload.target, shift), workload.target
+        self._fill = encoding.data_zero if (pad and not workload.repeats_borders) or room > inputs else None
 
     def load(self, data: Array) -> Array:
         staged = self.borrow()

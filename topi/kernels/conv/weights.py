@@ -9,9 +9,11 @@ from numpy.typing import ArrayLike
 from topi.core.arrays import Array, as_contiguous
 from topi.core.errors import Checking
 from topi.core.workload import Workload
+from topi.kernels.conv import as_filter
 from topi.kernels.conv.plan import ConvPlan, conv_plan
 from topi.kernels.conv.wrap_guard import WrapGuard
 from topi.schedules import Schedule
+from topi.schedules.filters import FilterSchedule
 
 T = TypeVar("T")
 # The packed forms of one weight and its bias. A prepared operator keeps them for all the shapes of its data.
@@ -25,6 +27,9 @@ def plan(workload: Workload, schedule: Schedule) -> Callable[[ArrayLike, Array |
 
     That makes an array of a float weight only if `packings` lacks something, so the weight may be computed on demand.
     """
+    if isinstance(schedule, FilterSchedule):
+        bind_filter = as_filter.plan(workload, schedule)  # A filter's weights are few, so each plan packs its own.
+        return lambda weight, bias, _: guarded(workload, weight, bias, bind_filter(weight, bias))
     planned = conv_plan(workload, schedule)
 
     def bind(weight: ArrayLike, bias: Array | None, packings: Packings) -> Run:

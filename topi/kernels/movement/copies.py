@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from topi.core.arrays import Array, is_contiguous
+from topi.core.borders import repeated_indices
 from topi.core.dtypes import as_element
 from topi.core.tensor import Tensor, TensorWorkload
 from topi.kernels.common.boxes import boxes, whole
@@ -22,18 +23,6 @@ def _index_along(tensor: Tensor, axis: str, indices: Array) -> tuple:
     )
 
 
-def _repeated_indices(outside: Array, size: int, mode: str) -> Array:
-    """For indices that lie outside an axis of `size`, return the indices inside it that they repeat."""
-    if mode == "edge":
-        return np.clip(outside, 0, size - 1)
-    if mode == "wrap":
-        return outside % size
-    if mode == "symmetric":
-        return np.minimum(outside % (2 * size), (-outside - 1) % (2 * size))
-    period = max(1, 2 * size - 2)
-    return np.minimum(outside % period, -outside % period)
-
-
 def _padding(workload: TensorWorkload) -> Callable[[Array], None]:
     """Return the function that writes the padding of a result, once the data is in its place."""
     details, result, sizes = workload.details, workload.out, workload.data.extents
@@ -44,7 +33,7 @@ def _padding(workload: TensorWorkload) -> Callable[[Array], None]:
     borders = []
     for axis, before in details.origins[0]:
         if len(outside := np.r_[:before, before + sizes[axis] : result.extents[axis]]):
-            repeated = before + _repeated_indices(outside - before, sizes[axis], details.pad_mode)
+            repeated = before + repeated_indices(outside - before, sizes[axis], details.pad_mode)
             borders.append((_index_along(result, axis, outside), _index_along(result, axis, repeated)))
 
     def repeat(out: Array) -> None:

@@ -1,0 +1,1 @@
+"""What `topi.ndimage` and `topi.signal` share: from a call to the filters that the strategy tables run."""

@@ -1,0 +1,1 @@
+"""Filters of one channel, along any axes of an array."""
