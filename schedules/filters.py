@@ -13,6 +13,8 @@ from topi.schedules.conv import MOST_TERMS, Schedule
 BOX_RADIX = 4  # A box's sums along the row grow by this factor from one level to the next.
 MOST_SEPARATE_AXES = 3
 _ROW_VECTORS, _FEW_ROW_VECTORS = 8, 2
+_MOST_WINDOWS = 32  # A transform of all the data is at most this many times the window's size, which bounds its memory.
+_UNROLLED_SIDES = 3, 5
 _FLOAT64 = np.dtype(np.float64)
 
 
@@ -74,6 +76,13 @@ class FilterRows(FilterSchedule):
     def _longest_sum(self, workload: FilterWorkload) -> int:
         return workload.terms
 
+    def unrolled_side(self, workload: FilterWorkload) -> int:
+        """Return the side of the window if that is a small square, which gets a kernel of its own; or else 0."""
+        _, down, across, _ = roles = workload.roles
+        is_square = down.taps == across.taps and not (workload.footprint or isinstance(self, RunningSums))
+        has_depth = roles.planes > 1 and type(self) is FilterRows
+        return down.taps if is_square and not has_depth and down.taps in _UNROLLED_SIDES else 0
+
     def sums_type(self, workload: FilterWorkload) -> np.dtype:
         """Return the workload's type, unless a sum is too long to keep the error bound in float32."""
         return _FLOAT64 if workload.dtype.kind == "f" and self._longest_sum(workload) > MOST_TERMS else workload.dtype
@@ -117,15 +126,44 @@ class RunningSums(SeparableFilter):
 
 
 @dataclass(frozen=True)
-class OverlapSave(FilterSchedule):
-    """The FFT of overlapping blocks. The sizes are along the last three filtered axes. Of the tile, only a vector is used."""
+class _Transform(FilterSchedule):
+    def sums_type(self, workload: FilterWorkload) -> np.dtype:
+        return workload.dtype if workload.dtype.kind == "f" else _FLOAT64
+
+    def filter_unsupported_reason(self, workload: FilterWorkload) -> str | None:
+        if workload.precision == "high" or workload.is_sequential or workload.dtype.kind == "u":
+            return "the sums must be direct"
+        if not 0 < len(workload.roles.filtered) <= MOST_SEPARATE_AXES:
+            return "the window does not have one to three axes"
+        return super().filter_unsupported_reason(workload)
+
+
+@dataclass(frozen=True)
+class WholeTransform(_Transform):
+    """One FFT of all the data, by SciPy. It uses no tile."""
+
+    def length(self, axis: Axis) -> int:
+        """Return the shortest transform in which no output wraps around into another that is kept."""
+        return max(axis.size + axis.before, axis.taps - 1 - axis.before + axis.out_size, axis.taps)
+
+    def filter_unsupported_reason(self, workload: FilterWorkload) -> str | None:
+        is_rounded = workload.dtype.kind == "f" and workload.out_dtype.kind != "f"
+        if is_rounded or workload.has_fill or any(axis.border != "constant" for axis in workload.axes):
+            return "the border is not zeros, or the sums are truncated"
+        is_within = all(0 <= axis.before < axis.taps and axis.margins[1] < axis.taps for axis in workload.axes)
+        elements, taps = (math.prod(map(size, workload.axes)) for size in (self.length, lambda axis: axis.taps))
+        if not is_within or elements > _MOST_WINDOWS * taps or not all(axis.size for axis in workload.axes):
+            return "the data is far larger than the window, or an output lies beyond it"
+        return super().filter_unsupported_reason(workload)
+
+
+@dataclass(frozen=True)
+class OverlapSave(_Transform):
+    """The FFT of overlapping blocks, with these sizes along the filtered axes. Of the tile it uses only a vector."""
 
     depth: int = 1
     height: int = 1
     width: int = 1024
-
-    def sums_type(self, workload: FilterWorkload) -> np.dtype:
-        return workload.dtype if workload.dtype.kind == "f" else _FLOAT64
 
     def block(self, workload: FilterWorkload) -> list[tuple[Axis, int]]:
         """Return each axis and the block's size along it. The axis of the block's rows comes last."""
@@ -134,14 +172,12 @@ class OverlapSave(FilterSchedule):
         return [*others, *zip(filtered, [self.depth, self.height, self.width][-len(filtered) :], strict=True)]
 
     def filter_unsupported_reason(self, workload: FilterWorkload) -> str | None:
-        if workload.precision == "high" or workload.is_sequential or workload.dtype.kind == "u":
-            return "the sums must be direct"
-        if not 0 < len(workload.roles.filtered) <= MOST_SEPARATE_AXES:
-            return "the window does not have one to three axes"
+        if reason := super().filter_unsupported_reason(workload):
+            return reason
         block, lanes = self.block(workload), self.tile.lanes(self.sums_type(workload))
         if any(size & (size - 1) or size == 2 or size < axis.taps for axis, size in block):
             return "each size must be a power of two from 4 up, and cover the window"
         rows, least = math.prod(size for _, size in block[:-1]), max(4, lanes)
         if (self.width < least**2) if rows == 1 else (min(rows, self.width) < least):
             return "the block is too small to fill the vectors"
-        return super().filter_unsupported_reason(workload)
+        return None

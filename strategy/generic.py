@@ -36,6 +36,7 @@ from topi.strategy.conditions import (
     has_equal_weights,
     has_one_window,
     interleaves,
+    is_mostly_window,
     is_outer_product,
     narrow_pixels,
     one_filter_each,
@@ -69,6 +70,7 @@ IMAGES = all_need(
 
 FILTER = [
     Row("filter_polyphase.generic", 25, [resamples]),
+    Row("filter_scipy_fft.generic", 22, [is_mostly_window], filters.whole_fft, [faster]),
     Row("filter_fft.generic", 20, [fits_fft], filters.fft, [faster]),
     Row("filter_box.generic", 15, [has_equal_weights], filters.box, [faster]),
     Row("filter_rows.generic", 12, [has_one_window], filters.every_tap, [faster]),

@@ -16,6 +16,7 @@ from topi.schedules.filters import (
     OverlapSave,
     RunningSums,
     SeparableFilter,
+    WholeTransform,
     as_filter,
     box_levels,
     box_runs,
@@ -23,7 +24,7 @@ from topi.schedules.filters import (
 from topi.schedules.targets import cpu_model
 from topi.schedules.tiles import Tile
 
-_BAND_BYTES = 8 << 10  # A band's row has at most this many bytes, so that the rows between two passes stay in L1.
+_BAND_BYTES = 12 << 10  # A band's row has at most this many bytes, so that the rows between two passes stay close.
 _LINE_BAND_BYTES = 32 << 10  # A window of one row needs no such rows.
 _LEAST_BAND_ROWS, _LEAST_WINDOWS = 32, 4  # A band has this many rows, and is this many windows high.
 _LEAST_BANDS = 8  # Threads share this many evenly enough.
@@ -37,6 +38,8 @@ _RUNNING_CYCLES = 9  # The running sums down a box cost this much for each vecto
 _FFT_CYCLES_A_LEVEL, _FFT_CYCLES = 4.5, 45
 _FFT_L2_PENALTY = 0.35  # It is this much slower for each doubling of a block and its spectrum beyond L2.
 _FFT_CALL_CYCLES = 60_000  # NumPy's share of transforming the weights costs this much.
+# SciPy's three transforms cost the first for each byte and each doubling of their size, and the second to call.
+_SCIPY_CYCLES_A_BYTE, _SCIPY_CALL_CYCLES = 0.5, 300_000
 _MOST_GROWTH = 5  # A block is at most this many doublings larger than the window needs.
 
 
@@ -91,9 +94,9 @@ def _banded(kind: type[FilterRows], workload: FilterWorkload, rows: int) -> Esti
     lanes, width = target.vector_bytes // dtype.itemsize, across.out_size * channels
     vectors = 2 if width <= _NARROW_VECTORS * lanes else cpu.row_tile.vectors if rows == 1 else 4
     tile, unit = Tile(rows, vectors, target.vector_bytes), cpu.row_tile.vectors * lanes
-    # The rows that the window covers stay in half of L2.
-    kept_rows = (down.taps + rows) * (workload.roles.planes if kind is FilterRows else 2)
-    most_bytes = min(_BAND_BYTES if down.taps > 1 else _LINE_BAND_BYTES, cpu.l2_bytes / 2 / kept_rows)
+    # The rows that the window covers stay in L2.
+    kept_rows = (down.taps + rows) * (2 * workload.roles.planes if kind is FilterRows else 2)
+    most_bytes = min(_BAND_BYTES if down.taps > 1 else _LINE_BAND_BYTES, cpu.l2_bytes / kept_rows)
     most = max(most_bytes / dtype.itemsize, unit, 0 if kind is FilterRows else (across.taps - 1) * channels)
     band_width = round_up(balanced(width, most), unit)
     others = ceil_div(width, band_width) * math.prod(axis.out_size for axis in outer)
@@ -158,3 +161,12 @@ def fft(workload: FilterWorkload) -> Estimate | None:
     if trials[0].filter_unsupported_reason(workload):
         return None
     return cheapest(Estimate(trial, fft_cycles(workload, trial)) for trial in trials)
+
+
+def whole_fft(workload: FilterWorkload) -> Estimate | None:
+    schedule = WholeTransform(Tile(1, 1, workload.target.vector_bytes))
+    if schedule.filter_unsupported_reason(workload):
+        return None
+    size = math.prod(map(schedule.length, workload.axes))
+    cycles = _SCIPY_CYCLES_A_BYTE * schedule.sums_type(workload).itemsize * size * math.log2(size)
+    return Estimate(schedule, cycles + _SCIPY_CALL_CYCLES)

@@ -15,7 +15,7 @@ from topi.strategy import registry
 MODULES = [
     f"topi{suffix}"
     for suffix in ["", ".graph", ".graph.qnn", ".nn", ".qnn", ".schedules", ".strategy", ".testing", ".testing.qnn"]
-] + ["topi.arm_cpu", "topi.lang", "topi.onnx", "topi.x86"]
+] + ["topi.arm_cpu", "topi.lang", "topi.ndimage", "topi.onnx", "topi.signal", "topi.x86"]
 # One target for each table.
 TARGETS = ["generic", "x86-avx2", "x86-avx512-amx", "arm-neon"]
 # The library makes these, so their constructors are private.

@@ -45,7 +45,7 @@ def assert_same(actual, expected):
 def assert_as_exact_as(implementation, actual, expected):
     """On small integers direct sums are exact, and the others keep their error bounds."""
     assert actual.shape == expected.shape
-    if "winograd" in implementation or "int16" in implementation:
+    if any(word in implementation for word in ("winograd", "int16", "fft", "separable")):
         largest = np.abs(expected[np.isfinite(expected)]).max(initial=100)
         bound = 2e-3 if "int16" in implementation else 2e-5
         np.testing.assert_allclose(actual, expected, rtol=0, atol=bound * largest, err_msg=implementation)

@@ -111,6 +111,7 @@ class FilterWorkload:
             gives the same result.
         footprint: A byte for each weight, which is 0 if it is no tap; or None if all are taps.
         has_fill: Whether a constant border holds something other than 0.
+        is_in_range: Whether every sum is known to lie from 0 to the largest integer of the result's type.
         precision: "high" rules out the FFT.
     """
 
@@ -125,6 +126,7 @@ class FilterWorkload:
     is_sequential: bool = False
     footprint: bytes | None = None
     has_fill: bool = False
+    is_in_range: bool = False
     precision: str = "default"
 
     @computed_once

@@ -1,6 +1,5 @@
 """A filter as the caller means it, and the workload and the weights that the kernels need for it."""
 
-import dataclasses
 import math
 from collections.abc import Sequence
 from typing import Any, NamedTuple
@@ -104,6 +103,11 @@ def _largest_sum(filter: Filter, data: np.dtype, out: np.dtype) -> float:
     return max(largest, abs(filter.fill) if filter.has_fill else 0) * gain
 
 
+def _is_in_range(filter: Filter, data: np.dtype, out: np.dtype, largest_sum: float) -> bool:
+    is_positive = data.kind in "bu" and filter.fill >= 0 and all(part.min() >= 0 for part in filter.parts)
+    return bool(is_positive and out.kind in "iu" and largest_sum < type_range(out)[1] + 0.5)
+
+
 def _sums_type(filter: Filter, data: np.dtype, out: np.dtype, largest_sum: float) -> np.dtype:
     if is_exact(filter, data, out):
         return np.dtype(f"i{4 if out.kind == 'b' else max(2, out.itemsize)}")
@@ -141,11 +145,17 @@ def describe(filter: Filter, data: Array, out: Array) -> tuple[FilterWorkload, W
     share = np.count_nonzero(filter.weights) / filter.weights.size if filter.skips_zeros else 1
     skips = share <= _SPARSE_SHARE or (share < 1 and (data.dtype.kind == "f" or not fill_is_finite))
     weights = _weights(filter, dtype, in_turn, may_factor=bool(fill_is_finite) and not (skips or is_direct))
-    structure, precision = structure_of(weights.factors), "high" if is_direct else "default"
     workload = FilterWorkload(
-        axes, data.dtype, dtype, types[1], Target(), structure, in_turn, None, filter.has_fill, precision
+        axes,
+        data.dtype,
+        dtype,
+        out_dtype=types[1],
+        target=Target(),
+        structure=structure_of(weights.factors),
+        is_sequential=in_turn,
+        footprint=(weights.window(Roles.of(axes).filtered) != 0).tobytes() if skips else None,
+        has_fill=filter.has_fill,
+        is_in_range=dtype.kind == "f" and _is_in_range(filter, *types, largest_sum),
+        precision="high" if is_direct else "default",
     )
-    if skips:
-        footprint = weights.window(Roles.of(axes).filtered) != 0
-        workload = dataclasses.replace(workload, footprint=footprint.tobytes())
     return workload, weights._replace(bound=largest_sum)

@@ -1,4 +1,7 @@
-"""The arguments that `scipy.ndimage`'s filters share. A mistake raises the type of exception that it does there."""
+"""The arguments that `scipy.ndimage`'s filters share.
+
+A mistake raises the type of exception that it does there, with the words that programs match.
+"""
 
 import operator
 import warnings
@@ -9,7 +12,6 @@ from numpy.typing import ArrayLike
 
 from topi.core.arrays import Array, as_array, native
 from topi.filters.description import Slide
-from topi.runtime.memory import result_array
 
 # SciPy's word for each border, and `numpy.pad`'s.
 _BORDERS = {
@@ -28,8 +30,8 @@ def _is_complex(*arrays: Array | None) -> bool:
     return any(array is not None and array.dtype.kind == "c" for array in arrays)
 
 
-def arrays(input: ArrayLike, output: Any, weights: Array | None = None) -> tuple[Array, Array | None, Array | None]:
-    """Return the data, the array to write to if the caller names one or its type, and the weights."""
+def arrays(input: ArrayLike, output: Any, weights: Array | None = None) -> tuple[Array, Any, Array | None]:
+    """Return the data, the array to write to or its type if the caller names either, and the weights."""
     data = as_array("input", input)
     if output is None:
         return data, None, weights
@@ -39,7 +41,7 @@ def arrays(input: ArrayLike, output: Any, weights: Array | None = None) -> tuple
     if _is_complex(data, weights) and dtype.kind != "c" and not isinstance(output, str):
         warnings.warn("promoting specified output dtype to complex, since the result is complex", stacklevel=4)
         dtype = np.promote_types(dtype, np.complex64)
-    return data, result_array(data.shape, dtype), weights
+    return data, dtype, weights
 
 
 def _check_type(name: str, dtype: np.dtype) -> None:
@@ -67,7 +69,7 @@ def result_type(data: Array, out: Array | None, weights: Array | None, cval: Any
 
 def axis_index(axis: Any, rank: int) -> int:
     if not -rank <= operator.index(axis) < rank:
-        raise getattr(np, "exceptions", np).AxisError(axis, rank)
+        raise getattr(np, "exceptions", np).AxisError(f"axis {axis} is out of range for an array of rank {rank}")
     return operator.index(axis) % rank
 
 
@@ -85,7 +87,8 @@ def axis_indices(axes: Any, rank: int) -> list[int]:
 def for_each_axis(name: str, value: Any, count: int) -> list[Any]:
     values = list(value) if np.iterable(value) and not isinstance(value, str) else [value] * count
     if len(values) != count:
-        raise RuntimeError(f"{name} has {len(values)} entries, but there are {count} axes to filter")
+        rule = "a sequence argument must have length equal to input rank, or to len(axes)"
+        raise RuntimeError(f"{name} has {len(values)} entries, and needs {count}; {rule}")
     return values
 
 

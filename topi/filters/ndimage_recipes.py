@@ -24,8 +24,8 @@ def _in_turn(passes: Sequence[tuple[Slide, Array]], cval: Any, **fields: Any) ->
     return Filter(slides, weights, cval, **fields) if passes else _COPY
 
 
-def _recipe(data: Array, out: Array | None, cval: Any, *filters: Filter, weights: Array | None = None) -> Recipe:
-    return Recipe(filters or [_COPY], data.shape, result_type(data, out, weights, cval))
+def _recipe(data: Array, out: Array | None, cval: Any, *filters: Filter) -> Recipe:
+    return Recipe(filters or [_COPY], data.shape, result_type(data, out, None, cval))
 
 
 def _as_correlation(weights: Array, flipped: bool) -> Array:
@@ -36,10 +36,10 @@ def _as_correlation(weights: Array, flipped: bool) -> Array:
 def window(
     data: Array, out: Any, weights: Array, flipped: bool, mode: Any, cval: Any, origin: Any, axes: Any
 ) -> Recipe:
-    indices = axis_indices(axes, data.ndim)
+    dtype, indices = result_type(data, out, weights, cval), axis_indices(axes, data.ndim)
     origins = for_each_axis("origin", origin, len(indices))
     if weights.ndim != len(indices) or not weights.size:
-        raise RuntimeError(f"weights has shape {weights.shape}, but must have {len(indices)} axes, and not be empty")
+        raise RuntimeError(f"weights.ndim ({weights.ndim}) must match len(axes) ({len(indices)}), with no empty axis")
     if not isinstance(mode, str):
         raise RuntimeError("a sequence of modes is not supported here; give one mode for all the axes")
     # As in SciPy, the weights' axes go with the data's in ascending order. Origins follow `axes` unless it has them all.
@@ -51,14 +51,15 @@ def window(
     ]
     taps = np.array(_as_correlation(weights, flipped))
     taps[np.abs(taps) <= np.finfo(float).eps] = 0
-    return _recipe(data, out, cval, Filter(slides, taps, cval, skips_zeros=True), weights=weights)
+    return Recipe([Filter(slides, taps, cval, skips_zeros=True)], data.shape, dtype)
 
 
 def line(data: Array, out: Any, weights: Array, flipped: bool, axis: Any, mode: Any, cval: Any, origin: Any) -> Recipe:
+    dtype = result_type(data, out, weights, cval)
     if weights.ndim != 1 or not weights.size:
         raise RuntimeError(f"weights must be a vector that is not empty, but has shape {weights.shape}")
     along = slide(axis_index(axis, data.ndim), len(weights), mode, origin, flipped=flipped)
-    return _recipe(data, out, cval, Filter([along], _as_correlation(weights, flipped), cval), weights=weights)
+    return Recipe([Filter([along], _as_correlation(weights, flipped), cval)], data.shape, dtype)
 
 
 def _gaussian_pass(axis: int, sigma: Any, order: Any, mode: Any, truncate: Any, radius: Any) -> tuple[Slide, Array]:

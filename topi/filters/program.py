@@ -48,11 +48,6 @@ def _real_terms(filter: Filter, data: Array) -> Iterator[tuple[Filter, Part, Par
             yield filter._replace(weights=filter.weights.imag, fill=fill), source, target, combine
 
 
-def is_addressable(array: Array) -> bool:
-    """Return whether a kernel can step through an array in whole elements."""
-    return array.flags.aligned and not any(stride % array.real.itemsize for stride in array.strides)
-
-
 def _is_in_place(data: Array, out: Array) -> bool:
     return (address(data), data.strides, data.itemsize) == (address(out), out.strides, out.itemsize)
 

@@ -23,12 +23,10 @@ Combine = Callable[[Array, Array, Array], Any]
 
 def _can_join(filter: Filter, data: Array, out: Array) -> bool:
     """Return whether one kernel can run all the passes, and does so well."""
-    roles, taps = Roles.of(axes_of(filter, data, out)), sorted(filter.taps)
-    has_short_axis = (
-        data.size > _SMALL_ARRAY
-        and data.shape[roles.across.name] != data.shape[-1]
-        and any(data.shape[slide.axis] < SHORT_AXIS for slide in filter.slides)
-    )
+    axes, taps = axes_of(filter, data, out), sorted(filter.taps)
+    roles = Roles.of(axes)
+    # A short last axis would make the other passes read their rows one element at a time.
+    has_short_axis = data.size > _SMALL_ARRAY and axes[-1].size < SHORT_AXIS and axes[-1].taps > 1
     if len(taps) > MOST_SEPARATE_AXES or taps[0] == 1 or math.prod(taps[-2:]) > _MOST_JOINED_TAPS or has_short_axis:
         return False
     is_in_order = [axis.name for axis in roles.filtered] == [slide.axis for slide in filter.slides]

@@ -28,6 +28,10 @@ class Plan(NamedTuple):
     entries: int  # in each of the reader's two tables
     tap_starts: Address  # for each row of the window, its first tap
     tap_offsets: Address
+    # If the last pass can make its border from its own row, the first pass reads any row in place, on into whatever lies
+    # beside it. It stays between these offsets in the data, which are otherwise both 0.
+    readable_start: int
+    readable_stop: int
     levels: int  # of a box's sums along the row
     planes_at: int  # These are offsets in scratch.
     tables_at: int
@@ -122,10 +126,13 @@ class Reader:
         band, first = self._band, self._band.first_column
         staged = Pointer(band.scratch + band.plan.staged_at, self.dtype) + slot * band.plan.pitch
         in_place = Pointer(band.call.data, native(band.types.data)) + (offset + first)
-        (self._tables + entry).store(where(offset == ABSENT, address_of(staged), address_of(in_place)))
-        (self._tables + (band.plan.entries + entry)).store(address_of(staged))
-        left_end = where(offset == ABSENT, self._stop, self._start)
-        for side in loop(0, 2):
+        plan, is_absent = band.plan, offset == ABSENT
+        is_readable = (offset + first >= plan.readable_start) & (offset + first + self._end <= plan.readable_stop)
+        needs_ends = is_absent | ~is_readable
+        (self._tables + entry).store(where(is_absent, address_of(staged), address_of(in_place)))
+        (self._tables + (plan.entries + entry)).store(where(needs_ends, address_of(staged), address_of(in_place)))
+        left_end = where(is_absent, self._stop, self._start)
+        for side in loop(0, where(needs_ends, 2, 0)):
             start, stop = where(side == 0, 0, self._stop), where(side == 0, left_end, self._end)
             with when(start < stop):
                 positions = first + start, first + stop + self._halo

@@ -1,5 +1,6 @@
 """Reading one row of the data with its borders, and writing one row of the result. Every filter kernel does both."""
 
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -22,6 +23,7 @@ from topi.simd.values import (
     is_below,
     larger,
     smaller,
+    trunc,
     where,
 )
 
@@ -59,6 +61,7 @@ class Types(NamedTuple):
     sums: np.dtype
     out: np.dtype
     integer: np.dtype | None  # Float sums pass through this type to an integer result.
+    is_in_range: bool
     lanes: int
 
     @classmethod
@@ -67,7 +70,7 @@ class Types(NamedTuple):
         if sums.kind == "f" and out.kind != "f":  # AVX2 converts only to int32, so that serves where it can.
             is_short = sums == FLOAT32 or (workload.dtype.kind == "f" and np.can_cast(out, INT32))
             integer = INT32 if is_short else INT64
-        return cls(workload.data_dtype, sums, out, integer, vector_bytes // sums.itemsize)
+        return cls(workload.data_dtype, sums, out, integer, workload.is_in_range, vector_bytes // sums.itemsize)
 
     def load(self, source: Pointer, lanes: int) -> Values:
         values, size = source.load(lanes), self.data.itemsize
@@ -79,9 +82,13 @@ class Types(NamedTuple):
         """Return sums as the result holds them. As in C, they are truncated to integers, which then wrap."""
         if self.integer is None:
             return sums.to(self.out) if self.out.kind != "f" else sums
-        sums = sums + copysign(constants.nudge, sums)
+        sums = sums + (constants.nudge if self.is_in_range else copysign(constants.nudge, sums))
         integers = sums.to(self.integer).to(self.out)
         return where(sums < 0, integers, sums.to(UINT64)) if self.out == UINT64 else integers
+
+    def as_stored(self, sums: Values, constants: Constants) -> Values:
+        """Return sums as they would be read back from the result."""
+        return trunc(sums + constants.nudge) if self.is_in_range else self.rounded(sums, constants).to(self.sums)
 
     def result(self, sums: Values, constants: Constants) -> Values:
         return sums + constants.bias if self.out.kind == "f" else self.rounded(sums, constants)
@@ -130,6 +137,17 @@ def fill_margins(axis: AxisPlan, origin: Pointer, start: Values, stop: Values, f
         fill_run(origin + first, end - first, fill, lanes)
 
 
+def repeat_margins(
+    axis: AxisPlan, origin: Pointer, start: Values, stop: Values, load: Callable[[Values], Values]
+) -> None:
+    """Set the part of `origin[start:stop]` that lies in a repeating border. `load` gives the element at an index."""
+    border = Pointer(axis.border) + axis.border_before
+    for at in loop(larger(start, -axis.border_before), smaller(stop, 0)):
+        (origin + at).store(load(border[at]))
+    for at in loop(larger(start, axis.size), smaller(stop, axis.size + axis.border_after)):
+        (origin + at).store(load(border[at - axis.size]))
+
+
 def read_row(
     types: Types, axis: AxisPlan, data: Values, offset: Values, origin: Pointer, start: Values, stop: Values, fill: Any
 ) -> None:
@@ -148,11 +166,7 @@ def read_row(
                 with is_strided:
                     for at in loop(first, end):
                         (origin + at).store(types.load(row + at * axis.step, 1))
-            border = Pointer(axis.border) + axis.border_before
-            for at in loop(larger(start, -axis.border_before), smaller(stop, 0)):
-                (origin + at).store(types.load(row + border[at] * axis.step, 1))
-            for at in loop(larger(start, axis.size), smaller(stop, axis.size + axis.border_after)):
-                (origin + at).store(types.load(row + border[at - axis.size] * axis.step, 1))
+            repeat_margins(axis, origin, start, stop, lambda index: types.load(row + index * axis.step, 1))
 
 
 def write_row(types: Types, constants: Constants, sums: Pointer, out: Pointer, step: Values, count: Values) -> None:

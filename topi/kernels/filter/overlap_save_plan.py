@@ -26,6 +26,12 @@ from topi.schedules.tiles import staggered
 _EXACT_SUMS = 2.0**44
 
 
+def largest_data(workload: FilterWorkload, window: Array, dtype: np.dtype, size: int) -> float:
+    """Return the magnitude up to which transforms of this size cannot overflow, and give integers exactly."""
+    total = max(1, float(np.abs(window).sum(dtype=float)))
+    return (_EXACT_SUMS if workload.dtype.kind == "i" else float(np.finfo(dtype).max) / 4 / size) / total
+
+
 def _fold_twiddles(rows: int, columns: int, lanes: int) -> Array:
     """Return the factors between the two transforms of a folded row, as a sequence of strips."""
     turns = -2j * np.pi * fft.frequencies(rows).reshape(-1, 1, lanes) / (rows * columns)
@@ -77,16 +83,16 @@ class OverlapSavePlan:
     def _packed(self, weights: Weights) -> Array:
         (rows, columns, pitch), dtype = self._shape, self._types.sums
         window = weights.window(self._axes).astype(float)
-        block, total = np.zeros(self._sizes, dtype), max(1, float(np.abs(window).sum()))
+        block = np.zeros(self._sizes, dtype)
         block[tuple(map(slice, window.shape))] = window / block.size
         matrix = aligned_empty((rows, pitch), dtype)
         matrix[:, :columns], matrix[:, columns:] = block.reshape(rows, columns), 0
         packed = aligned_empty((spectrum_start(dtype) + 2 * block.size,), dtype)
         self._spectrum.run(matrix, packed[spectrum_start(dtype) :])
-        if self._workload.dtype.kind == "i":
-            constants = constants_of(self._workload, weights, nudge=0.5, limit=_EXACT_SUMS / total)
-        else:
-            constants = constants_of(self._workload, weights, limit=np.finfo(dtype).max / 4 / block.size / total)
+        nudge = 0.5 if self._workload.dtype.kind == "i" else None
+        constants = constants_of(
+            self._workload, weights, nudge, largest_data(self._workload, window, dtype, block.size)
+        )
         packed[: len(constants)] = constants
         return packed
 

@@ -5,12 +5,13 @@ from functools import lru_cache, partial
 
 from topi.core.arrays import Array
 from topi.core.filtering import FilterWorkload
+from topi.kernels.filter import whole_fft
 from topi.kernels.filter.overlap_save_plan import OverlapSavePlan
 from topi.kernels.filter.polyphase import polyphase_job
 from topi.kernels.filter.rows_plan import rows_job
 from topi.kernels.filter.weights import Weights, pack_factors, pack_phases, pack_taps
 from topi.runtime.threads import Job
-from topi.schedules.filters import FilterRows, FilterSchedule, OverlapSave
+from topi.schedules.filters import FilterRows, FilterSchedule, OverlapSave, WholeTransform
 
 # run(data, out), on arrays that have the workload's strides and do not overlap.
 Run = Callable[[Array, Array], None]
@@ -30,6 +31,8 @@ def _plan(workload: FilterWorkload, schedule: FilterSchedule | None) -> Callable
         raise ValueError(f"{type(schedule).__name__} does not apply: {reason}")
     if isinstance(schedule, OverlapSave):
         return OverlapSavePlan(workload, schedule).bind
+    if isinstance(schedule, WholeTransform):
+        return partial(whole_fft.bind, workload, schedule)
     assert isinstance(schedule, FilterRows)
     pack = pack_taps if type(schedule) is FilterRows else pack_factors
     return partial(_bind, rows_job(workload, schedule), partial(pack, workload, dtype=schedule.sums_type(workload)))

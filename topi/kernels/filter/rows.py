@@ -3,19 +3,20 @@
 A tile is several rows of the result, so each vector that it loads serves all of them.
 """
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from topi.kernels.filter.bands import Band, Reader
-from topi.kernels.filter.lines import ABSENT, Types, fill_margins, fill_run
+from topi.kernels.filter.lines import ABSENT, Types, fill_margins, fill_run, repeat_margins
 from topi.runtime.jit import variants
 from topi.runtime.threads import traced_kernel
 from topi.schedules.filters import BOX_RADIX
 from topi.simd.memory import address_of
+from topi.simd.products import high_product
 from topi.simd.trace import Pointer, Variable, if_else, loop, when
-from topi.simd.values import UINT32, Values, constant, multiply_add, where
+from topi.simd.values import Values, constant, multiply_add, where
 
 DEPTH, HEIGHT, WIDTH = range(3)
 
@@ -29,6 +30,7 @@ class Variant(NamedTuple):
     is_box: bool = False
     rounds_passes: bool = False  # whether each pass's sums become the result's integers before the next reads them
     has_depth: bool = False
+    side: int = 0  # of a small square window, whose loops are unrolled; or 0
 
 
 class _Sums:
@@ -36,7 +38,8 @@ class _Sums:
 
     def __init__(self, types: Types, rows: int, vectors: int) -> None:
         self._types = types
-        self._cells = [[Variable(constant(0, types.sums, types.lanes)) for _ in range(vectors)] for _ in range(rows)]
+        zero = constant(-0.0, types.sums, types.lanes)  # Adding to this zero changes nothing, so LLVM leaves it out.
+        self._cells = [[Variable(zero) for _ in range(vectors)] for _ in range(rows)]
 
     def add(self, source: Pointer, weights: Mapping[int, Values | None]) -> None:
         """Add the vectors at `source` to some rows, each time with that row's weight. None stands for 1."""
@@ -51,11 +54,16 @@ class _Sums:
         return [[cell.get() for cell in row] for row in self._cells]
 
 
-def _down_the_window(tile_rows: int, height: Values) -> Iterator[tuple[Any, range]]:
+def _over(start: Any, stop: Any) -> Iterable[Any]:
+    """Loop over a range. It is unrolled if both ends are known while tracing."""
+    return range(start, stop) if type(start) is type(stop) is int else loop(start, stop)
+
+
+def _down_the_window(tile_rows: int, height: Any) -> Iterator[tuple[Any, range]]:
     """Yield each row of the data that a tile reads, and the tile's rows that tap it. `height` is at least one less."""
     for row in range(tile_rows - 1):
         yield row, range(row + 1)
-    for each in loop(tile_rows - 1, height):
+    for each in _over(tile_rows - 1, height):
         yield each, range(tile_rows)
     for row in range(1, tile_rows):
         yield height + (row - 1), range(row, tile_rows)
@@ -77,11 +85,12 @@ def _store_vectors(target: Pointer, vectors: list[Values]) -> None:
 @variants()
 def filter_rows(variant: Variant) -> Callable[..., None]:
     """Build the kernel that sums every tap. With a tile of one row, the rows of the window may have different taps."""
-    types, tile_width = variant.types, variant.vectors * variant.types.lanes
+    types, side, tile_width = variant.types, variant.side, variant.vectors * variant.types.lanes
 
     def filter_band(call: Values, item: Values, scratch: Values) -> None:
         band = Band(types, call, item, scratch)
-        plan, height, starts = band.plan, band.down.taps, Pointer(band.plan.tap_starts)
+        plan, height, width = band.plan, band.down.taps, side or band.across.taps
+        starts, offsets = Pointer(plan.tap_starts), Pointer(plan.tap_offsets)
         reader = Reader(band, variant.staged, band.width, tile_width, plan.halo, band.constants.fills[WIDTH])
         plane_entries = plan.band_height + height + variant.rows
 
@@ -93,13 +102,16 @@ def filter_rows(variant: Variant) -> Callable[..., None]:
         for top in _tile_tops(band, variant.rows, fetch):
             for column in loop(0, band.width, tile_width):
                 sums, table = _Sums(types, variant.rows, variant.vectors), reader.table(column) + top
-                for plane in loop(0, plan.planes):
-                    for row, tile_rows in _down_the_window(variant.rows, height):
+                for plane in _over(0, 1 if side else plan.planes):
+                    for row, tile_rows in _down_the_window(variant.rows, side or height):
                         source = Pointer(table[plane * plane_entries + row], reader.dtype) + column
-                        window_row = plane * height + (row - tile_rows[0])
-                        for tap in loop(starts[window_row], starts[window_row + 1]):
-                            weights = {y: band.weights[tap - (y - tile_rows[0]) * band.across.taps] for y in tile_rows}
-                            sums.add(source + Pointer(plan.tap_offsets)[tap], weights)
+                        first = (plane * height if not side else 0) + (row - tile_rows[0])
+                        taps = (
+                            range(first * side, (first + 1) * side) if side else loop(starts[first], starts[first + 1])
+                        )
+                        for tap in taps:
+                            weights = {y: band.weights[tap - (y - tile_rows[0]) * width] for y in tile_rows}
+                            sums.add(source + (tap % side * plan.channels if side else offsets[tap]), weights)
                 band.store(sums.get(), top, column)
 
     return traced_kernel(filter_band)
@@ -126,11 +138,11 @@ class _Passes:
         types, constants = self.types, self.band.constants
         scale, shift = constants.scales[axis], constants.shifts[axis]
         if self.variant.is_box and types.sums.kind == "u":  # This is an exact division; see `_box_constants`.
-            vectors = [((each + 1).to(UINT32) * scale.to(UINT32) >> 16).to(types.sums) >> shift for each in vectors]
+            vectors = [high_product(each + 1, scale) >> shift for each in vectors]
         elif self.variant.is_box:
             vectors = [each * scale for each in vectors]
         if self.variant.rounds_passes and axis != WIDTH:
-            return [types.rounded(each, constants).to(types.sums) for each in vectors]
+            return [types.as_stored(each, constants) for each in vectors]
         return vectors
 
     def fetch(self, row: Values) -> None:
@@ -160,18 +172,21 @@ class _Passes:
         return lambda row: Pointer(table[row], self._reader.dtype) + column
 
     def pad(self, source: Pointer) -> None:
-        """Give a row that is ready for the last pass its own constant border."""
-        band, first = self.band, self.band.first_column
-        with when(band.across.border_before + band.across.border_after == 0):
-            fill = band.constants.fills[WIDTH]
-            fill_margins(band.across, source + -first, first, first + self.columns, fill, self.types.lanes)
+        """Give a row that is ready for the last pass its border, where the passes before could not."""
+        band, across, first = self.band, self.band.across, self.band.first_column
+        span = source + -first, first, first + self.columns
+        with when(across.border_before + across.border_after == 0):
+            fill_margins(across, *span, band.constants.fills[WIDTH], self.types.lanes)
+        with when(band.plan.readable_start < band.plan.readable_stop):
+            repeat_margins(across, *span, lambda index: source[index - first])
 
     def along_row(self, source: Pointer, row: Values) -> None:
-        band = self.band
+        band, side = self.band, self.variant.side
         for column in loop(0, band.width, self.row_width):
             sums = _Sums(self.types, 1, self.variant.row_vectors)
-            for tap in loop(0, Pointer(band.plan.tap_starts)[1]):
-                sums.add(source + (column + Pointer(band.plan.tap_offsets)[tap]), {0: self.weight(WIDTH, tap)})
+            for tap in _over(0, side or Pointer(band.plan.tap_starts)[1]):
+                offset = tap * band.plan.channels if side else Pointer(band.plan.tap_offsets)[tap]
+                sums.add(source + (column + offset), {0: self.weight(WIDTH, tap)})
             band.store([self.finished(WIDTH, *sums.get())], row, column)
 
 
@@ -185,7 +200,7 @@ def separable_filter(variant: Variant) -> Callable[..., None]:
         for top in _tile_tops(band, variant.rows, passes.fetch):
             for column in loop(0, passes.columns, variant.vectors * variant.types.lanes):
                 sums, row_at = _Sums(variant.types, variant.rows, variant.vectors), passes.rows_at(column)
-                for row, tile_rows in _down_the_window(variant.rows, band.down.taps):
+                for row, tile_rows in _down_the_window(variant.rows, variant.side or band.down.taps):
                     sums.add(row_at(top + row), {y: passes.weight(HEIGHT, row - y) for y in tile_rows})
                 for y, vectors in enumerate(sums.get()):
                     _store_vectors(between + (y * pitch + column), passes.finished(HEIGHT, vectors))
@@ -206,7 +221,7 @@ def _run_down(passes: _Passes, top: Values, target: Pointer) -> None:
     height, pitch, phase = band.down.taps, band.plan.pitch, top % band.down.taps
     starts = band.buffer(band.plan.suffixes_at)
     ends = starts + pitch
-    with when(phase == 0):
+    with when((phase == 0) & (height > 1)):
         for column in loop(0, passes.columns, vectors * types.lanes):
             sums, row_at = _Sums(types, 1, vectors), passes.rows_at(column)
             _store_vectors(starts + column, *sums.get())
@@ -215,11 +230,13 @@ def _run_down(passes: _Passes, top: Values, target: Pointer) -> None:
                 _store_vectors(ends + ((height - turn) * pitch + column), *sums.get())
     for column in loop(0, passes.columns, vectors * types.lanes):
         sums = _Sums(types, 1, vectors)
+        with when((phase != 0) | (height == 1)):
+            sums.add(passes.rows_at(column)(top + height - 1), {0: None})
         with when(phase != 0):
             sums.add(starts + column, {0: None})
-            sums.add(passes.rows_at(column)(top + height - 1), {0: None})
             _store_vectors(starts + column, *sums.get())
-        sums.add(ends + (phase * pitch + column), {0: None})
+        with when(height > 1):
+            sums.add(ends + (phase * pitch + column), {0: None})
         _store_vectors(target + column, passes.finished(HEIGHT, *sums.get()))
 
 

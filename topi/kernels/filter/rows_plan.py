@@ -24,8 +24,9 @@ _KERNELS = {FilterRows: filter_rows, SeparableFilter: separable_filter, RunningS
 def _variant(workload: FilterWorkload, schedule: FilterRows) -> Variant:
     tile, roles, data = schedule.tile, workload.roles, workload.data_dtype
     types = Types.of(workload, schedule.sums_type(workload), tile.vector_bytes)
+    side = schedule.unrolled_side(workload)
     if type(schedule) is FilterRows:
-        return Variant(types, types.sums, tile.rows, tile.vectors, tile.vectors)
+        return Variant(types, types.sums, tile.rows, tile.vectors, tile.vectors, side=side)
     # The first pass converts each vector as it loads it, if the data's type can also hold the border.
     converts = data.isnative and data.kind in "iu" and not workload.has_fill
     is_box, rounds = (
@@ -33,7 +34,7 @@ def _variant(workload: FilterWorkload, schedule: FilterRows) -> Variant:
         workload.is_sequential and types.integer is not None and roles.down.taps > 1,
     )
     sizes = tile.rows, tile.vectors, schedule.row_vectors(workload)
-    return Variant(types, data if converts else types.sums, *sizes, is_box, rounds, roles.planes > 1)
+    return Variant(types, data if converts else types.sums, *sizes, is_box, rounds, roles.planes > 1, side)
 
 
 def _taps(workload: FilterWorkload, schedule: FilterRows, pitch: int) -> tuple[Array, Array]:
@@ -45,6 +46,18 @@ def _taps(workload: FilterWorkload, schedule: FilterRows, pitch: int) -> tuple[A
     rows = 1 if isinstance(schedule, SeparableFilter) else roles.planes * down.taps
     is_tap = np.frombuffer(workload.footprint or b"\1" * (rows * across.taps), bool).reshape(rows, across.taps)
     return np.append(0, is_tap.sum(axis=1).cumsum()), is_tap.nonzero()[1] * channels
+
+
+def _readable(workload: FilterWorkload, schedule: FilterRows, variant: Variant) -> tuple[int, int]:
+    """Return the `readable_start` and the `readable_stop` of a plan."""
+    _, _, across, channels = workload.roles
+    has_whole_rows = schedule.band_width >= across.out_size * channels and across.before >= 0
+    has_whole_rows = has_whole_rows and across.out_size + across.taps - 1 - across.before >= across.size
+    if type(schedule) is FilterRows or variant.staged != workload.data_dtype or across.step != channels:
+        return 0, 0
+    reaches = [(axis.size - 1) * axis.step for axis in workload.axes]
+    ends = sum(min(0, each) for each in reaches), sum(max(0, each) for each in reaches) + 1
+    return ends if has_whole_rows else (0, 0)
 
 
 def rows_job(workload: FilterWorkload, schedule: FilterRows) -> Job:
@@ -70,6 +83,7 @@ def rows_job(workload: FilterWorkload, schedule: FilterRows) -> Job:
     )
     axes = [AxisPlan.of(across, tables, channels), *[AxisPlan.of(axis, tables) for axis in (down, *outer[::-1])]]
     tap_starts, tap_offsets = _taps(workload, schedule, pitch)
+    readable_start, readable_stop = _readable(workload, schedule, variant)
     plan = Plan(
         axes=tables.add(axes),
         axis_count=len(axes),
@@ -85,6 +99,8 @@ def rows_job(workload: FilterWorkload, schedule: FilterRows) -> Job:
         entries=entries,
         tap_starts=tables.add(tap_starts),
         tap_offsets=tables.add(tap_offsets),
+        readable_start=readable_start,
+        readable_stop=readable_stop,
         levels=levels,
         **offsets,
     )

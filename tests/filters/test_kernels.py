@@ -1,0 +1,121 @@
+"""Every filter kernel, on every target."""
+
+import numpy as np
+import pytest
+import scipy.ndimage
+import scipy.signal
+
+import topi
+from tests.support.filters import assert_close, check_every_row, noise, results_by_row
+
+MODES = ["reflect", "mirror", "nearest", "wrap", "constant"]
+
+
+@pytest.fixture
+def on_target(target, monkeypatch):
+    monkeypatch.setenv("TOPI_TARGET", target)
+
+
+@pytest.mark.usefixtures("on_target")
+class TestOnEachTarget:
+    @pytest.mark.parametrize("mode", MODES)
+    def test_a_dense_window(self, mode):
+        for shape, size in [((37, 301), (4, 7)), ((70, 3500), (6, 3)), ((9, 21, 150), (2, 4, 5))]:
+            rows = check_every_row("ndimage.correlate", noise(shape), noise(size), mode=mode, cval=1.5, origin=-1)
+            assert rows == {"rows", "fft"}
+
+    @pytest.mark.parametrize("mode", MODES)
+    def test_an_outer_product_and_a_box(self, mode):
+        data, options = noise((83, 301)), {"mode": mode, "cval": -2}
+        outer = np.outer(noise((6,)), noise((9,)))
+        assert check_every_row("ndimage.convolve", data, outer, **options) == {"rows", "fft", "separable"}
+        box = np.full((11, 53), 0.25)
+        assert check_every_row("ndimage.correlate", data, box, **options) == {"rows", "fft", "separable", "box"}
+
+    def test_a_long_signal(self):
+        assert check_every_row("signal.convolve", noise((20_011,)), noise((300,))) == {"rows", "fft"}
+        assert "scipy_fft" in check_every_row("signal.correlate", noise((700,)), noise((300,)), "same")
+
+    def test_the_mean_of_bytes_is_exact(self):
+        photograph = noise((45, 131, 3), "uint8") * 2 + 17
+        assert check_every_row("ndimage.uniform_filter", photograph, (7, 14, 1)) == {"separable", "box"}
+
+    def test_resampling(self):
+        assert check_every_row("signal.upfirdn", noise((75,)), noise((3, 5000)), 4, 3, mode="wrap") == {"polyphase"}
+
+
+@pytest.mark.parametrize("side", [3, 5])
+def test_the_unrolled_windows(side):
+    photograph = noise((41, 290, 3))
+    check_every_row("ndimage.correlate", photograph, noise((side, side)), axes=(0, 1))
+    assert "separable" in check_every_row("ndimage.uniform_filter", photograph, (side, side, 1))
+
+
+@pytest.mark.parametrize("mode", ["reflect", "constant"])
+def test_a_volume(mode):
+    volume = noise((13, 37, 150))
+    assert "separable" in check_every_row("ndimage.gaussian_filter", volume, (1, 0.7, 2), (1, 0, 2), mode=mode, cval=3)
+    assert "box" in check_every_row("ndimage.uniform_filter", volume, (4, 9, 13), mode=mode, cval=3)
+    assert "separable" in check_every_row("ndimage.correlate", volume, np.ones((3, 4, 6)), mode=mode, cval=3)
+
+
+def test_every_mean_of_bytes_divides_exactly():
+    steps = np.repeat(np.arange(256, dtype=np.uint8), 130)
+    for size in range(2, 129):
+        assert_close(topi.ndimage.uniform_filter1d(steps, size), scipy.ndimage.uniform_filter1d(steps, size))
+
+
+@pytest.mark.parametrize("odd", [np.nan, np.inf, 3e38])
+def test_an_odd_value_reaches_only_the_outputs_that_tap_it(odd):
+    data = noise((150, 700))
+    clean = data.copy()
+    data[40, 333] = data[149, 0] = odd
+    for weights in (np.abs(noise((9, 14))) / 200 * (noise((9, 14), seed=1) > -1), np.full((9, 14), 1 / 200)):
+        is_tapped = scipy.ndimage.correlate((data != clean) * 1.0, weights) > 0
+        for row, result in results_by_row("ndimage.correlate", data, weights).items():
+            assert_close(result[~is_tapped], scipy.ndimage.correlate(clean, weights)[~is_tapped], row)
+            assert not (np.abs(result[is_tapped]) < 1e30).any()
+
+
+def test_a_nan_in_either_signal_stays_local():
+    for lengths in [(900, 700), (700, 900)]:
+        first, second = (noise((length,), "float64") for length in lengths)
+        second[500] = np.nan
+        check_every_row("signal.convolve", first, second, expected=np.convolve(first, second))
+
+
+@pytest.mark.parametrize("largest", [100, 2**31, 2**61])
+def test_integers_are_exact_under_an_fft(largest):
+    rng = np.random.default_rng(0)
+    first, second = rng.integers(-largest, largest, 3000), rng.integers(-1000, 1000, 700)
+    rows = check_every_row("signal.convolve", first, second, expected=np.convolve(first, second))
+    assert rows == {"rows", "fft", "scipy_fft"}
+
+
+def test_a_long_direct_sum_keeps_the_error_bound():
+    ones = np.full(60_000, 0.1, np.float32)
+    assert_close(topi.signal.convolve(ones, ones[:50_000], "valid", "direct"), np.full(10_001, 500, np.float32))
+
+
+def test_the_thread_count_changes_no_bit():
+    data, results = noise((300, 700)), []
+    for threads in (1, 2):
+        topi.set_num_threads(threads)
+        results.append(results_by_row("ndimage.correlate", data, np.full((11, 13), 0.3)))
+    for row, result in results[0].items():
+        np.testing.assert_array_equal(result, results[1][row])
+
+
+def test_the_cost_model_chooses_by_the_window():
+    image = np.empty((1080, 1920), np.float32)
+
+    def chosen(name, *arguments):
+        return topi.explain(f"ndimage.{name}", image, *arguments).chosen.name
+
+    assert chosen("correlate", noise((3, 3))) == "filter_rows.generic"
+    assert chosen("correlate", noise((63, 63))) == "filter_fft.generic"
+    assert chosen("correlate", np.outer(np.hamming(11), np.hamming(13))) == "filter_separable.generic"
+    assert chosen("uniform_filter", 41) == "filter_box.generic"
+    assert "rows" in topi.explain("signal.convolve", image, noise((63, 63)), method="direct").chosen.name
+    with pytest.raises(ValueError, match="there is no function"):
+        topi.explain("ndimage.median_filter", image, 3)
