@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 import topi
-from bench import gradients, model_operations, movement, quantized
+from bench import filters, gradients, model_operations, movement, quantized
 from bench.fields import Field, Operation, random, size_text, with_onnxruntime, with_topi, with_torch
 from topi import testing
 from topi.benchmark.timing import Contender
@@ -192,4 +192,5 @@ OPERATIONS = [
     *model_operations.OPERATIONS,
     *gradients.OPERATIONS,
     *movement.OPERATIONS,
+    *filters.OPERATIONS,
 ]

@@ -35,6 +35,8 @@ GOALS = {
     **dict.fromkeys([("maths", "rows"), ("attention", "heads")], Goal(1.2, 0.85)),
     **{("norms", mode): Goal(1.2, 0.85) for mode in ("rows", "nchw", "nhwc")},
     **{("gradients", mode): Goal(1.2, 0.85) for mode in ("nchw", "nhwc")},
+    ("filters", "large"): Goal(1.8, 1),
+    ("filters", "32x32"): Goal(1, 1),
     ("matmul", "varying"): Goal(1.0, 0.85),
     ("matmul", "constant"): Goal(1.1, 0.85),
     ("models", "float32"): Goal(1.25, 1),

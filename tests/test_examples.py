@@ -7,6 +7,7 @@ import sys
 
 import numpy as np
 import pytest
+import scipy.ndimage
 
 from tests.support.cases import ROOT
 
@@ -71,3 +72,13 @@ def test_the_heat_equation_follows_its_exact_solution():
     errors = re.findall(r"an error of (\S+)", run(ROOT / "examples/heat.py").stdout)
     assert len(errors) == 2
     assert max(map(float, errors)) < 1e-4
+
+
+def test_a_volume_in_chunks_is_blurred_as_a_whole(tmp_path):
+    pytest.importorskip("dask.array")
+    volume = np.random.default_rng(0).random((21, 40, 70), np.float32)
+    np.save(tmp_path / "volume.npy", volume)
+    arguments = ROOT / "examples/volume.py", tmp_path / "volume.npy", "-o", tmp_path / "out.npy", "--chunk", 16
+    run(*arguments)
+    np.testing.assert_allclose(np.load(tmp_path / "out.npy"), scipy.ndimage.gaussian_filter(volume, 2), atol=1e-6)
+    assert "out.npy exists" in run(*arguments, succeeds=False).stderr

@@ -132,7 +132,7 @@ def gaussian_filter1d(
     radius: int | None = None,
 ) -> Call:
     """Apply `gaussian_filter` along one axis."""
-    return recipes.gaussian_line, *arrays(input, output), (cval, axis, sigma, order, mode, truncate, radius)
+    return recipes.gaussian_line, *arrays(input, output), (cval, axis, truncate, sigma, order, mode, radius)
 
 
 @scipy_function

@@ -56,7 +56,7 @@ def correlate(in1: ArrayLike, in2: ArrayLike, mode: str = "full", method: str = 
 
 @scipy_function
 def convolve2d(in1: ArrayLike, in2: ArrayLike, mode: str = "full", boundary: str = "fill", fillvalue: Any = 0) -> Call:
-    """Convolve two matrices. Past its edges, `in1` holds `fillvalue` ("fill"), repeats ("wrap") or reflects ("symm")."""
+    """Convolve two matrices. Around it, `in1` has `fillvalue` ("fill"), repeats ("wrap") or reflects ("symm")."""
     first, second = as_array("in1", in1), as_array("in2", in2)
     if mode == "valid" and first.size < second.size:
         first, second = second, first

@@ -134,13 +134,14 @@ def box(workload: FilterWorkload) -> Estimate | None:
 def fft_cycles(workload: FilterWorkload, schedule: OverlapSave) -> float:
     cpu, dtype, block = cpu_model(workload.target), schedule.sums_type(workload), schedule.block(workload)
     size, across = math.prod(each for _, each in block), block[-1][0]
-    blocks = math.prod(ceil_div(axis.out_size, each - axis.taps + 1) for axis, each in block)
+    images = math.prod(axis.out_size for axis, each in block if each == 1)
+    blocks = round_up(math.prod(ceil_div(axis.out_size, each - axis.taps + 1) for axis, each in block if each > 1), 2)
     penalty = 1 + _FFT_L2_PENALTY * max(0, math.log2(4 * size * dtype.itemsize / cpu.l2_bytes) + 1)
     per_vector = (_FFT_CYCLES_A_LEVEL * math.log2(size) + _FFT_CYCLES) / cpu.fmas_per_cycle * penalty
     rows = size / block[-1][1] if size > block[-1][1] else math.sqrt(size)
     per_pair = size / schedule.tile.lanes(dtype) * per_vector + 4 * rows * _ROW_CYCLES
-    strided = _strided_cycles(workload, across, blocks * size / max(1, workload.outputs))
-    return (ceil_div(blocks, 2) + 1) * per_pair + strided + _FFT_CALL_CYCLES  # The weights count as one more pair.
+    strided = _strided_cycles(workload, across, images * blocks * size / max(1, workload.outputs))
+    return (images * blocks / 2 + 1) * per_pair + strided + _FFT_CALL_CYCLES  # The weights count as one more pair.
 
 
 def _block_sizes(axis: Axis, least: int) -> list[int]:
@@ -155,8 +156,8 @@ def fft(workload: FilterWorkload) -> Estimate | None:
     lanes = max(4, tile.lanes(OverlapSave(tile).sums_type(workload)))
     least = {1: [lanes**2], 2: [lanes, lanes], 3: [4, 4, lanes]}.get(len(filtered), [])
     trials = [
-        OverlapSave(tile, **dict(zip(("width", "height", "depth"), sizes[::-1], strict=False)))
-        for sizes in itertools.product(*map(_block_sizes, filtered, least))
+        OverlapSave(tile, depth=depth, height=height, width=width)
+        for depth, height, width in itertools.product(*[[1]] * (3 - len(filtered)), *map(_block_sizes, filtered, least))
     ]
     if trials[0].filter_unsupported_reason(workload):
         return None

@@ -119,3 +119,10 @@ def test_the_cost_model_chooses_by_the_window():
     assert "rows" in topi.explain("signal.convolve", image, noise((63, 63)), method="direct").chosen.name
     with pytest.raises(ValueError, match="there is no function"):
         topi.explain("ndimage.median_filter", image, 3)
+
+
+def test_an_fft_keeps_the_images_of_a_stack_apart():
+    stack = noise((3, 40, 50)) * np.float32([1e9, 1, 0]).reshape(3, 1, 1)
+    stack[0, 5, 5] = np.nan
+    result = results_by_row("ndimage.correlate", stack, noise((1, 7, 9)))["fft"]
+    assert_close(result[1:], scipy.ndimage.correlate(stack[1:], noise((1, 7, 9))))

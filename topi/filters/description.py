@@ -71,7 +71,7 @@ def axes_of(filter: Filter, data: Array, out: Array) -> tuple[Axis, ...]:
     steps, out_steps = ([stride // array.itemsize for stride in array.strides] for array in (data, out))
     axes = list(map(Axis, range(data.ndim), data.shape, out.shape, steps, out_steps))
     for slide, taps in zip(filter.slides, filter.taps, strict=False):
-        axes[slide.axis] = Axis(*axes[slide.axis][:5], taps, *slide[1:])  # type: ignore[call-arg]
+        axes[slide.axis] = Axis(*axes[slide.axis][:5], taps, *slide[1:])
     return in_memory_order(axes)
 
 

@@ -80,7 +80,7 @@ def axis_indices(axes: Any, rank: int) -> list[int]:
         raise ValueError(f"axes must be None, an integer or a sequence of integers, not {axes!r}")
     indices = [axis_index(axis, rank) for axis in (axes if np.iterable(axes) else [axes])]
     if len(set(indices)) < len(indices):
-        raise ValueError(f"axes must be unique, but are {axes}")
+        raise ValueError(f"axes must be unique, but are {axes!r}")
     return indices
 
 

@@ -42,7 +42,7 @@ def window(
         raise RuntimeError(f"weights.ndim ({weights.ndim}) must match len(axes) ({len(indices)}), with no empty axis")
     if not isinstance(mode, str):
         raise RuntimeError("a sequence of modes is not supported here; give one mode for all the axes")
-    # As in SciPy, the weights' axes go with the data's in ascending order. Origins follow `axes` unless it has them all.
+    # As in SciPy, the weights go with the axes in ascending order. Origins follow `axes`, unless that has them all.
     if len(indices) < data.ndim:
         origins = [origins[at] for at in np.argsort(indices)]
     slides = [
@@ -62,7 +62,7 @@ def line(data: Array, out: Any, weights: Array, flipped: bool, axis: Any, mode: 
     return Recipe([Filter([along], _as_correlation(weights, flipped), cval)], data.shape, dtype)
 
 
-def _gaussian_pass(axis: int, sigma: Any, order: Any, mode: Any, truncate: Any, radius: Any) -> tuple[Slide, Array]:
+def _gaussian_pass(truncate: Any, axis: int, sigma: Any, order: Any, mode: Any, radius: Any) -> tuple[Slide, Array]:
     sigma = float(sigma)
     radius = int(truncate * sigma + 0.5) if radius is None else radius
     if not isinstance(radius, numbers.Integral) or radius < 0:
@@ -80,8 +80,7 @@ def _gaussian(rank: int, axes: Any, sigma: Any, order: Any, mode: Any, cval: Any
     indices = axis_indices(axes, rank)
     given = {"sigma": sigma, "order": order, "mode": mode, "radius": radius}
     each_axis = zip(indices, *[for_each_axis(name, value, len(indices)) for name, value in given.items()], strict=True)
-    passes = [_gaussian_pass(*own, truncate, radius) for *own, radius in each_axis if own[1] > _LEAST_SIGMA]
-    return _in_turn(passes, cval)
+    return _in_turn([_gaussian_pass(truncate, *own) for own in each_axis if own[1] > _LEAST_SIGMA], cval)
 
 
 def gaussian(
@@ -90,8 +89,8 @@ def gaussian(
     return _recipe(data, out, cval, _gaussian(data.ndim, axes, sigma, order, mode, cval, *size))
 
 
-def gaussian_line(data: Array, out: Any, _: None, cval: Any, axis: Any, *shape: Any) -> Recipe:
-    return _recipe(data, out, cval, _in_turn([_gaussian_pass(axis_index(axis, data.ndim), *shape)], cval))
+def gaussian_line(data: Array, out: Any, _: None, cval: Any, axis: Any, truncate: Any, *shape: Any) -> Recipe:
+    return _recipe(data, out, cval, _in_turn([_gaussian_pass(truncate, axis_index(axis, data.ndim), *shape)], cval))
 
 
 def gaussian_laplace(data: Array, out: Any, _: None, cval: Any, axes: Any, sigma: Any, mode: Any, *size: Any) -> Recipe:

@@ -53,7 +53,8 @@ def stages_of(filter: Filter, data: Array, out: Array) -> Iterator[Filter]:
 def bound(filter: Filter, data: Array, out: Array) -> Run:
     """Choose and plan the kernel of one stage, for arrays like these."""
     workload, weights = describe(filter, data, out)
-    return plan(workload, select(workload).schedule)(weights)
+    schedule: Any = select(workload).schedule
+    return plan(workload, schedule)(weights)
 
 
 class Slabs:

@@ -14,7 +14,8 @@ from topi.core.target import INSTRUCTION_SETS, Target, target_setting
 from topi.core.workload import Workload
 from topi.kernels.conv.plan import FAMILIES
 from topi.ops.conv_attributes import ConvAttributes, conv_attributes
-from topi.schedules import ScaledInt16, Schedule, Winograd, WinogradInt16
+from topi.schedules import OverlapSave, ScaledInt16, Schedule, Winograd, WinogradInt16
+from topi.schedules.filters import FilterSchedule
 from topi.strategy import registry
 from topi.strategy.binding import Bound
 from topi.strategy.dispatch import check_can_run, one_shot_workload
@@ -22,6 +23,7 @@ from topi.strategy.operators import find_operator
 from topi.strategy.selection import Choice, by_priority, first_that_applies
 
 _bound_calls: BoundedCache[Bound] = BoundedCache(512)
+_PRECISIONS: dict[type, str] = {Winograd: "default", OverlapSave: "default", WinogradInt16: "fast", ScaledInt16: "fast"}
 
 
 class Kernels(NamedTuple):
@@ -66,7 +68,7 @@ def _bind(
     op: str, data: Array, kernel: Array, attrs: dict[str, Any], schedule: Any, depthwise: bool, kernels: Kernels | None
 ) -> Bound:
     # TOPI's functions have no `precision` argument, so they sum floats directly unless the schedule says otherwise.
-    attrs["precision"] = {Winograd: "default", WinogradInt16: "fast", ScaledInt16: "fast"}.get(type(schedule), "high")
+    attrs["precision"] = _PRECISIONS.get(type(schedule), "high")
     checked = conv_attributes(op, **attrs)
     if depthwise:
         attrs |= _depthwise_attrs(checked, data, kernel)
@@ -74,7 +76,7 @@ def _bind(
     check_can_run(workload, None)
     if checked.padding == "SAME":
         _check_same_is_unambiguous(workload)
-    if schedule is not None and type(schedule) not in FAMILIES:
+    if schedule is not None and type(schedule) not in FAMILIES and not isinstance(schedule, FilterSchedule):
         raise TypeError(f"schedule must be one of the kinds in topi.schedules, not {schedule!r}")
     choice = _bound_choice(workload, kernels) if kernels else by_priority(workload, built_in=True)
     return Bound(workload, choice._replace(schedule=schedule or choice.schedule))

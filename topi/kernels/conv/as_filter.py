@@ -43,12 +43,12 @@ def structure(workload: Workload, weight: Array) -> str:
 
 
 def _finishing_jobs(workload: Workload) -> list[Job]:
-    """Return the jobs that add the residual and apply the activation. They run on (out, residual, out) or (out, out)."""
+    """Return the jobs that add the residual and activate. They run on (out, residual, out) or on (out, out)."""
     activation, dtype, has_residual = workload.activation, workload.dtype, workload.residual_dtype is not None
     if not (activation or has_residual):
         return []
     program = Program("add" if has_residual else "identity", dtype, activation.kind if activation else "")
-    numbers, count = parameters_in(activation, dtype) if activation else (), 3 if has_residual else 2
+    numbers, count = list(parameters_in(activation, dtype)) if activation else [], 3 if has_residual else 2
     moves = boxes([workload.out_view] * count, whole(workload.out_extents))
     return [elementwise_job(box, program, [dtype] * count, numbers, workload.target) for box in moves]
 

@@ -82,9 +82,9 @@ def _with_borders(
             runs += [(axis, *run) for run in _runs(margin, size, workload.padding_mode, bool(source.block(axis)))]
         choices.append(runs)
     moves = []
-    for runs in itertools.product(*choices):
+    for chosen in itertools.product(*choices):
         view, own_region, own_origin = source, dict(region), dict(origin)
-        for axis, position, index, step, count in runs:
+        for axis, position, index, step, count in chosen:
             if step != 1:
                 view, index = view.moved({axis: index}).sampled(axis, step), 0
             own_region[axis], own_origin[axis] = range(index, index + count), origin.get(axis, 0) + position - index

@@ -28,7 +28,7 @@ class Plan(NamedTuple):
     entries: int  # in each of the reader's two tables
     tap_starts: Address  # for each row of the window, its first tap
     tap_offsets: Address
-    # If the last pass can make its border from its own row, the first pass reads any row in place, on into whatever lies
+    # If the last pass can make its border from its own row, the first pass reads any row in place, on into what lies
     # beside it. It stays between these offsets in the data, which are otherwise both 0.
     readable_start: int
     readable_stop: int

@@ -94,7 +94,7 @@ def _butterfly(inputs: list[Complex], sign: int) -> list[Complex]:
     count = len(inputs)
     if count == 1:
         return inputs
-    low, high = [], []
+    low, high = list[Complex](), list[Complex]()
     for k, (even, odd) in enumerate(zip(_butterfly(inputs[::2], sign), _butterfly(inputs[1::2], sign), strict=True)):
         root = cmath.exp(sign * 2j * cmath.pi * k / count)
         if 4 * k == count:

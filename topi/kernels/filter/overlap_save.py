@@ -2,7 +2,7 @@
 
 A work item takes two blocks, as the real and the imaginary parts of one matrix, since real weights keep those apart. It
 transforms the columns, and then the rows, a vector of them at a time. A block of one long row is folded into a matrix,
-which takes one more twiddle factor between the two.
+which takes one more twiddle factor between the two. The blocks share their rounding errors, so they are of one image.
 """
 
 from collections.abc import Callable, Iterator
@@ -20,14 +20,14 @@ from topi.runtime.threads import UnaryCall, traced_kernel
 from topi.simd.memory import read
 from topi.simd.trace import Pointer, Variable, if_else, loop, when
 from topi.simd.types import Address
-from topi.simd.values import BOOL, UINT8, Values, any_lane, constant, smaller
+from topi.simd.values import BOOL, UINT8, Values, any_lane, constant, smaller, where
 
 
 class Plan(NamedTuple):
     axes: Address  # The axis of the rows comes first.
     cuts: Address  # a `Cut` for each axis
     axis_count: int
-    blocks: int
+    image_blocks: int  # at one index of the axes that are not filtered
     rows: int
     columns: int
     pitch: int
@@ -46,7 +46,7 @@ class Cut(NamedTuple):
 
     size: int
     outputs: int
-    count: int
+    blocks: int
 
 
 class _Call(NamedTuple):
@@ -73,22 +73,24 @@ class _Row(NamedTuple):
 def _rows(plan: Any, matrix: Matrix, item: Values) -> Iterator[_Row]:
     """Loop over the rows of an item's two blocks. A missing last block repeats the one before, and has no outputs."""
     across, cut = read(AxisPlan, plan.axes, 0), read(Cut, plan.cuts, 0)
+    image_items = (plan.image_blocks + 1) // 2
     for part in loop(0, 2):
-        block = smaller(2 * item + part, plan.blocks - 1)
-        left = block % cut.count * cut.outputs
-        width = smaller(cut.outputs, across.out_size - left) * (block == 2 * item + part).to(left.dtype)
+        wanted = item % image_items * 2 + part
+        block = item // image_items * plan.image_blocks + smaller(wanted, plan.image_blocks - 1)
+        left = block % cut.blocks * cut.outputs
+        width = where(wanted < plan.image_blocks, smaller(cut.outputs, across.out_size - left), 0)
         for row in loop(0, plan.rows):
-            other_blocks, other_rows = Variable(block // cut.count), Variable(row)
+            other_blocks, other_rows = Variable(block // cut.blocks), Variable(row)
             data_at, out_at, outputs = Variable(0), Variable(0), Variable(width - row * plan.fold)
             for number in loop(1, plan.axis_count):
                 axis, own = read(AxisPlan, plan.axes, number), read(Cut, plan.cuts, number)
                 within = other_rows.get() % own.size
-                index = other_blocks.get() % own.count * own.outputs + within
+                index = other_blocks.get() % own.blocks * own.outputs + within
                 data_at.set(axis.offset(index - axis.before, data_at.get()))
                 out_at.set(out_at.get() + index * axis.out_step)
-                outputs.set(outputs.get() * ((within < own.outputs) & (index < axis.out_size)).to(left.dtype))
+                outputs.set(where((within < own.outputs) & (index < axis.out_size), outputs.get(), 0))
                 other_rows.set(other_rows.get() // own.size)
-                other_blocks.set(other_blocks.get() // own.count)
+                other_blocks.set(other_blocks.get() // own.blocks)
             target = matrix.start + (row * plan.pitch + part * plan.columns)
             first = left + row * plan.fold
             yield _Row(target, data_at.get(), out_at.get(), first, smaller(outputs.get(), plan.columns))

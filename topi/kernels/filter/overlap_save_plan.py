@@ -63,7 +63,7 @@ class OverlapSavePlan:
             axes=tables.add([AxisPlan.of(axis, tables) for axis in self._axes[::-1]]),
             cuts=tables.add(self._cuts[::-1]),
             axis_count=len(self._axes),
-            blocks=math.prod(cut.count for cut in self._cuts),
+            image_blocks=math.prod(cut.blocks for cut in self._cuts[-len(workload.roles.filtered) :]),
             rows=rows,
             columns=columns,
             pitch=self._shape[2],
@@ -75,7 +75,8 @@ class OverlapSavePlan:
             row_pass_count=len(row_passes),
             **offsets,
         )
-        self._blocks, self._items = plan.blocks, ceil_div(plan.blocks, 2)
+        self._image_blocks, self._image_items = plan.image_blocks, ceil_div(plan.image_blocks, 2)
+        self._items = math.prod(cut.blocks for cut in self._cuts) // self._image_blocks * self._image_items
         self._spectrum = Job(spectrum(types.sums, types.lanes), plan, tables, 1, 0)
         cycles = cost.fft_cycles(workload, schedule)
         self._job = Job(overlap_save(types), plan, tables, self._items, cycles, scratch_bytes)
@@ -99,7 +100,7 @@ class OverlapSavePlan:
     def _sum_directly(self, weights: Weights, data: Array, out: Array, block: int) -> None:
         """Compute one block with the direct kernel, which takes a NaN only to the outputs that tap it."""
         cropped, out_at = {}, 0
-        indices = np.unravel_index(block, [cut.count for cut in self._cuts])
+        indices = np.unravel_index(block, [cut.blocks for cut in self._cuts])
         for axis, cut, index in zip(self._axes, self._cuts, map(int, indices), strict=True):
             cropped[axis] = axis.cropped(range(axis.out_size)[index * cut.outputs :][: cut.outputs])
             out_at += index * cut.outputs * axis.out_step
@@ -114,8 +115,9 @@ class OverlapSavePlan:
         def run(data: Array, out: Array) -> None:
             refused = np.zeros(self._items, bool)
             self._job.run(data, packed, out, refused)
-            for item in refused.nonzero()[0]:
-                for block in range(2 * item, min(2 * item + 2, self._blocks)):
-                    self._sum_directly(weights, data, out, block)
+            for item in refused.nonzero()[0].tolist():
+                image, pair = divmod(item, self._image_items)
+                for block in range(self._image_blocks)[2 * pair : 2 * pair + 2]:
+                    self._sum_directly(weights, data, out, image * self._image_blocks + block)
 
         return run

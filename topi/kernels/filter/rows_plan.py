@@ -25,7 +25,7 @@ def _variant(workload: FilterWorkload, schedule: FilterRows) -> Variant:
     tile, roles, data = schedule.tile, workload.roles, workload.data_dtype
     types = Types.of(workload, schedule.sums_type(workload), tile.vector_bytes)
     side = schedule.unrolled_side(workload)
-    if type(schedule) is FilterRows:
+    if not isinstance(schedule, SeparableFilter):
         return Variant(types, types.sums, tile.rows, tile.vectors, tile.vectors, side=side)
     # The first pass converts each vector as it loads it, if the data's type can also hold the border.
     converts = data.isnative and data.kind in "iu" and not workload.has_fill

@@ -29,7 +29,7 @@ class Weights(NamedTuple):
     """
 
     names: Sequence[int]
-    dense: Array | None
+    dense: Any
     factors: Sequence[Array] = ()
     fill: Any = 0
     bias: float = 0
@@ -44,7 +44,7 @@ class Weights(NamedTuple):
 
 def _factors_of(window: Array, dtype: np.dtype) -> list[Array] | None:
     """Return a vector for each axis whose outer product is the window, as nearly as sums of `dtype` can tell."""
-    peak = np.unravel_index(np.argmax(np.abs(window)), window.shape)
+    peak: Any = np.unravel_index(np.argmax(np.abs(window)), window.shape)
     if not window[peak] or not np.isfinite(window[peak]):
         return None
     *others, last = [window[(*peak[:axis], slice(None), *peak[axis + 1 :])] for axis in range(window.ndim)]
