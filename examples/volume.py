@@ -5,6 +5,7 @@ Neither the volume nor the result has to fit in memory. topi releases the GIL, s
 
 import argparse
 import sys
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -22,8 +23,8 @@ TRUNCATE = 4  # The Gaussian reaches this many sigmas, so each chunk needs that 
 def blurred(volume: da.Array, sigma: float) -> da.Array:
     """At the volume's own faces a chunk has no neighbour, and topi reflects it as it would the whole."""
     depth = [min(int(TRUNCATE * sigma + 0.5), size) for size in volume.shape]
-    options = {"sigma": sigma, "truncate": TRUNCATE, "output": np.float32}
-    return volume.map_overlap(topi.ndimage.gaussian_filter, tuple(depth), "none", dtype=np.float32, **options)
+    blur = partial(topi.ndimage.gaussian_filter, sigma=sigma, truncate=TRUNCATE, output=np.float32)
+    return volume.map_overlap(blur, tuple(depth), "none", dtype=np.float32)
 
 
 def main() -> None:

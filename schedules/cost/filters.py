@@ -40,6 +40,7 @@ _FFT_L2_PENALTY = 0.35  # It is this much slower for each doubling of a block an
 _FFT_CALL_CYCLES = 60_000  # NumPy's share of transforming the weights costs this much.
 # SciPy's three transforms cost the first for each byte and each doubling of their size, and the second to call.
 _SCIPY_CYCLES_A_BYTE, _SCIPY_CALL_CYCLES = 0.5, 300_000
+_CONVOLUTION_MARGIN = 1.3  # These estimates run this much lower than those of the other convolution kernels.
 _MOST_GROWTH = 5  # A block is at most this many doublings larger than the window needs.
 
 
@@ -58,7 +59,10 @@ def for_convolutions(estimate: Callable[[FilterWorkload], Estimate | None]) -> C
         launches = cpu.launch_cycles * (1 if workload.prepared else 8)
         has_epilogue = workload.activation or workload.residual_dtype
         finishing = cpu.launch_cycles + 2 * elements * workload.dtype.itemsize * cpu.copy_cycles_per_byte
-        return found._replace(cycles=workload.groups * (found.cycles + launches) + (finishing if has_epilogue else 0))
+        return found._replace(
+            cycles=workload.groups * (_CONVOLUTION_MARGIN * found.cycles + launches)
+            + (finishing if has_epilogue else 0)
+        )
 
     return of_either
 

@@ -63,6 +63,11 @@ def test_result_types(name, dtype):
     check(f"ndimage.{name}", noise((7, 19, 70), dtype), *CALLS[name])
 
 
+def test_booleans_and_weights_that_are_no_taps():
+    check("ndimage.sobel", noise((19, 70), "bool"))
+    check("ndimage.correlate", noise((19, 70)) * 1e10, [[np.nan, 1e-17, 1e-15]])
+
+
 def test_the_output_may_be_a_type():
     for output in (np.float32, "int16"):
         check("ndimage.sobel", noise((19, 70), "uint8"), output=output)

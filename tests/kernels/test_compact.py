@@ -10,6 +10,7 @@ import pytest
 
 import topi
 from tests.support.cases import Case, assert_same, check_quantized, full_range, int8_assembly
+from tests.support.filters import check_every_row, noise
 from tests.support.operators import check, sample
 from tests.support.pool_probes import FLOAT_MODES, in_float_mode, meet, products_on_each_thread, use_threads
 from topi.host.cpu import added_features, architecture, effective_cpu
@@ -133,3 +134,9 @@ def test_the_dot_product_is_in_the_assembly():
     if (target := topi.Target().name) not in INSTRUCTIONS:
         pytest.skip("it has no instruction of its own")
     assert len(re.findall(INSTRUCTIONS[target], int8_assembly(target)[0])) >= 48
+
+
+def test_filters():
+    photograph = noise((45, 131, 3), "uint8") * 2
+    assert check_every_row("ndimage.uniform_filter", photograph, (7, 14, 1)) == {"separable", "box"}
+    assert check_every_row("ndimage.correlate", noise((37, 150)), noise((4, 7))) == {"rows", "fft"}

@@ -91,3 +91,16 @@ def test_a_contradiction_that_only_the_input_shows():
 def test_a_huge_declared_extent():
     with pytest.raises(ValueError, match=r"^from_onnx: Conv node 'y': .* too large"):
         result(f"float[2, 3, {2**62}, 7] x", "y = Conv(x, w)", {"x": DATA}, w=WEIGHT)
+
+
+@pytest.mark.parametrize("mode", ["constant", "reflect", "edge", "wrap"])
+def test_a_pad_folds_into_the_next_convolution(mode):
+    body, x, weight = (
+        f'p = Pad<mode = "{mode}">(x, pads) y = Conv(p, w)',
+        integers((2, 5, 9, 13)),
+        integers((7, 5, 3, 4)),
+    )
+    file = model_of("(float[n, 5, h, v] x) => (float[] y)", body, pads=[0, 0, 1, 2, 0, 0, 3, 0], w=weight)
+    model = graph.build(graph.from_onnx(file))
+    assert_same(model(x=x), topi.testing.conv(x, weight, padding=(1, 2, 3, 0), padding_mode=mode))
+    assert set(model.op_counts) <= {"conv2d", "layout_transform"}

@@ -175,6 +175,7 @@ def right_or_refused(op, data, weight, attrs, expected, schedule, at_end):
         assert "does not apply" in refusal or "bytes of scratch" in refusal
         return False
     bounds = {schedules.ScaledInt16: 2e-3, schedules.WinogradInt16: 2e-3, schedules.Winograd: 2e-5}
+    bounds[schedules.OverlapSave] = 2e-5
     margin = bounds.get(type(schedule), 0) * np.abs(expected).max(initial=100)
     np.testing.assert_allclose(out, expected, rtol=0, atol=margin)
     return True
@@ -205,7 +206,9 @@ def test_a_hand_made_schedule_on_the_layers_of_its_kind():
 
     @examples(16)
     @given(
-        any_schedules([schedules.Winograd, schedules.DepthwiseRuns, schedules.SlidingRows], TILES),
+        any_schedules(
+            [schedules.Winograd, schedules.DepthwiseRuns, schedules.SlidingRows, schedules.FilterRows], TILES
+        ),
         st.tuples(st.integers(1, 3), st.integers(2, 50), st.integers(1, 21), st.integers(1, 37), st.integers(0, 3)),
         st.booleans(),
     )

@@ -29,6 +29,7 @@ SAMPLES = [
 def test_every_implementation_runs_on_every_target(any_target):
     ran = {name for case in SAMPLES for name in case.check(target=any_target)}
     ran.update(Case(1, 21, 19, kernel=(3, 3)).check(target=any_target, precision="fast"))
+    ran.update(Case(1, 1, 1, box=True).check(target=any_target))
     operands, attrs = SAMPLES[0].arguments()
     assert ran == {row.name for row in topi.explain("conv2d", *operands, **attrs, target=any_target)}
 
@@ -54,7 +55,8 @@ def chosen(target, layout, inputs, outputs, size, kernel, batch=1):
         ("x86-avx2", "NCHW", (512, 512, 7, 3), "conv2d_any_layout.generic"),
         ("x86-avx2", "NHWC", (3, 32, 224, 3), "conv2d_nhwc_runs.x86"),
         ("x86-avx2", "NHWC", (3, 64, 224, 7), "conv2d_stem.generic"),
-        ("x86-avx2", "NHWC", (1, 1, 512, 5), "conv2d_few_channels_sliding.generic"),
+        ("x86-avx2", "NHWC", (1, 1, 512, 5), "conv2d_filter_rows.generic"),
+        ("x86-avx2", "NCHW", (2, 1, 512, 5), "conv2d_few_channels_sliding.generic"),
         ("x86-avx2", "NCHW", (3, 4, 224, 7), "conv2d_few_channels.generic"),
         ("arm-neon", "NHWC", (64, 64, 56, 3), "conv2d_nhwc.generic"),
         ("arm-neon", "NCHW", (64, 256, 56, 1), "conv2d_nchw_spatial_pack.arm_cpu"),

@@ -74,6 +74,7 @@ class Case:
     bias: bool = True
     residual: bool = False
     attrs: dict = field(default_factory=dict)
+    box: bool = False  # whether all the weights are equal
 
     @property
     def op(self):
@@ -99,6 +100,7 @@ class Case:
 
         data = laid_out((self.batch, self.inputs, *self.size), plain, attrs["data_layout"], 1)
         weight = laid_out((outer, inner // groups, *self.kernel), plain_kernel, attrs["kernel_layout"], 2)
+        weight = np.full_like(weight, 2) if self.box else weight
         if self.residual:
             shape = topi.infer_shape(self.op, data.shape, weight.shape, **{**attrs, "out_layout": plain})
             attrs["residual"] = laid_out(shape, plain, attrs.get("out_layout", attrs["data_layout"]), 3)

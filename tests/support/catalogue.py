@@ -97,6 +97,9 @@ def _convolutions(op):
             if quantized:
                 attrs |= REQUANTIZING | {"kernel_scale": np.linspace(0.1, 1, outputs), "out_dtype": "uint8"}
             yield Sample(op, operands, attrs)
+    if space and not (transposed or quantized):  # a box, which has kernels of its own
+        box = np.ones((3, 1, *[2, 3, 9][-len(space) :]), np.float32)
+        yield Sample(op, (integers((2, 3, *size)), box), {"groups": 3, "padding": 1})
     if len(space) == 3:  # the sliding kernel takes only an image with no depth
         yield Sample(op, *Case(2, 5, 5, (1, 9, 11), (1, 3, 2), transposed=transposed, attrs={"groups": 5}).arguments())
 

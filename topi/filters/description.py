@@ -82,7 +82,7 @@ def _is_whole(numbers: Any) -> bool:
 
 def is_exact(filter: Filter, data: np.dtype, out: np.dtype) -> bool:
     """Return whether all is integers. Sums that wrap then give what the result's type would."""
-    if "f" in (data.kind, out.kind) or (out.kind == "b" and filter.has_passes):
+    if "f" in (data.kind, out.kind):
         return False
     return all(map(_is_whole, [*filter.parts, filter.fill if filter.has_fill else 0]))
 

@@ -50,7 +50,7 @@ def window(
         for axis, taps, each in zip(sorted(indices), weights.shape, origins, strict=True)
     ]
     taps = np.array(_as_correlation(weights, flipped))
-    taps[np.abs(taps) <= np.finfo(float).eps] = 0
+    taps[~(np.abs(taps) > np.finfo(float).eps)] = 0  # SciPy takes these for no taps, and so a NaN too.
     return Recipe([Filter(slides, taps, cval, skips_zeros=True)], data.shape, dtype)
 
 

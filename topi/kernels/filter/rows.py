@@ -82,6 +82,14 @@ def _store_vectors(target: Pointer, vectors: list[Values]) -> None:
         (target + index * values.lanes).store(values)
 
 
+def _taps(band: Band, side: int, window_row: Any) -> Iterator[tuple[Any, Values]]:
+    """Loop over the taps of one row of the window, and yield each one's index and its offset along the row."""
+    if side:
+        return ((window_row * side + tap, tap * band.plan.channels) for tap in range(side))
+    starts, offsets = Pointer(band.plan.tap_starts), Pointer(band.plan.tap_offsets)
+    return ((tap, offsets[tap]) for tap in loop(starts[window_row], starts[window_row + 1]))
+
+
 @variants()
 def filter_rows(variant: Variant) -> Callable[..., None]:
     """Build the kernel that sums every tap. With a tile of one row, the rows of the window may have different taps."""
@@ -89,8 +97,7 @@ def filter_rows(variant: Variant) -> Callable[..., None]:
 
     def filter_band(call: Values, item: Values, scratch: Values) -> None:
         band = Band(types, call, item, scratch)
-        plan, height, width = band.plan, band.down.taps, side or band.across.taps
-        starts, offsets = Pointer(plan.tap_starts), Pointer(plan.tap_offsets)
+        plan, height, width = band.plan, side or band.down.taps, side or band.across.taps
         reader = Reader(band, variant.staged, band.width, tile_width, plan.halo, band.constants.fills[WIDTH])
         plane_entries = plan.band_height + height + variant.rows
 
@@ -103,15 +110,10 @@ def filter_rows(variant: Variant) -> Callable[..., None]:
             for column in loop(0, band.width, tile_width):
                 sums, table = _Sums(types, variant.rows, variant.vectors), reader.table(column) + top
                 for plane in _over(0, 1 if side else plan.planes):
-                    for row, tile_rows in _down_the_window(variant.rows, side or height):
-                        source = Pointer(table[plane * plane_entries + row], reader.dtype) + column
-                        first = (plane * height if not side else 0) + (row - tile_rows[0])
-                        taps = (
-                            range(first * side, (first + 1) * side) if side else loop(starts[first], starts[first + 1])
-                        )
-                        for tap in taps:
-                            weights = {y: band.weights[tap - (y - tile_rows[0]) * width] for y in tile_rows}
-                            sums.add(source + (tap % side * plan.channels if side else offsets[tap]), weights)
+                    for row, tile_rows in _down_the_window(variant.rows, height):
+                        source, first = Pointer(table[plane * plane_entries + row], reader.dtype) + column, tile_rows[0]
+                        for tap, offset in _taps(band, side, plane * height + row - first):
+                            sums.add(source + offset, {y: band.weights[tap - (y - first) * width] for y in tile_rows})
                 band.store(sums.get(), top, column)
 
     return traced_kernel(filter_band)
@@ -181,11 +183,10 @@ class _Passes:
             repeat_margins(across, *span, lambda index: source[index - first])
 
     def along_row(self, source: Pointer, row: Values) -> None:
-        band, side = self.band, self.variant.side
+        band = self.band
         for column in loop(0, band.width, self.row_width):
             sums = _Sums(self.types, 1, self.variant.row_vectors)
-            for tap in _over(0, side or Pointer(band.plan.tap_starts)[1]):
-                offset = tap * band.plan.channels if side else Pointer(band.plan.tap_offsets)[tap]
+            for tap, offset in _taps(band, self.variant.side, 0):
                 sums.add(source + (column + offset), {0: self.weight(WIDTH, tap)})
             band.store([self.finished(WIDTH, *sums.get())], row, column)
 
