@@ -12,6 +12,8 @@ AVX2_ONLY = {
     "NUMBA_CPU_FEATURES": "+avx,+avx2,+fma,+f16c",
     "ONEDNN_MAX_CPU_ISA": "AVX2",
     "ATEN_CPU_CAPABILITY": "avx2",
+    "OPENCV_CPU_DISABLE": "AVX512-SKX,AVX512-CLX",
+    "OPENCV_IPP": "avx2",
 }
 NO_AMX = {"TOPI_TARGET": "x86-avx512-vnni", "ONEDNN_MAX_CPU_ISA": "AVX512_CORE_VNNI"}
 

@@ -36,7 +36,7 @@ def pytest_addoption(parser):
         "--tuned", type=float, metavar="SECONDS", help="race the convolutions against their tuned selves, not the peers"
     )
     add("--charts", type=Path, metavar="FOLDER", help="draw the speed-up chart and the roofline there")
-    add("--avx2", action="store_true", help="limit topi and PyTorch to AVX2, and leave out ONNX Runtime and ncnn")
+    add("--avx2", action="store_true", help="limit the libraries to AVX2, and leave out ONNX Runtime and ncnn")
     add("--vnni", action="store_true", help="limit topi and PyTorch to AVX-512 with VNNI, on a CPU that has AMX")
     add("--check", action="store_true", help="exit with status 1 if a speed target is missed")
 

@@ -33,6 +33,12 @@ def box_runs(width: int) -> list[tuple[int, int]]:
     return runs
 
 
+def lists_taps(workload: FilterWorkload) -> bool:
+    """Return whether a table says which weights are taps. A 3x3 window's gaps are compiled into its kernel instead."""
+    _, down, across, _ = roles = workload.roles
+    return bool(workload.footprint) and (roles.planes, down.taps, across.taps) != (1, 3, 3)
+
+
 @lru_cache(maxsize=256)
 def as_filter(workload: Workload) -> FilterWorkload | None:
     """Return the filter that gives one channel of a convolution, or None if there is no such filter."""
@@ -79,16 +85,16 @@ class FilterRows(FilterSchedule):
     def unrolled_side(self, workload: FilterWorkload) -> int:
         """Return the side of the window if that is a small square, which gets a kernel of its own; or else 0."""
         _, down, across, _ = roles = workload.roles
-        is_square = down.taps == across.taps and not (workload.footprint or isinstance(self, RunningSums))
-        has_depth = roles.planes > 1 and type(self) is FilterRows
-        return down.taps if is_square and not has_depth and down.taps in _UNROLLED_SIDES else 0
+        if isinstance(self, RunningSums) or lists_taps(workload) or (roles.planes > 1 and type(self) is FilterRows):
+            return 0
+        return down.taps if down.taps == across.taps and down.taps in _UNROLLED_SIDES else 0
 
     def sums_type(self, workload: FilterWorkload) -> np.dtype:
         """Return the workload's type, unless a sum is too long to keep the error bound in float32."""
         return _FLOAT64 if workload.dtype.kind == "f" and self._longest_sum(workload) > MOST_TERMS else workload.dtype
 
     def filter_unsupported_reason(self, workload: FilterWorkload) -> str | None:
-        if self.tile.rows > (1 if workload.footprint else workload.roles.down.taps + 1):
+        if self.tile.rows > (1 if lists_taps(workload) else workload.roles.down.taps + 1):
             return "the tile has too many rows for the window"
         if type(self) is FilterRows and (workload.is_sequential or workload.dtype.kind == "u"):
             return "each axis must have a pass of its own"

@@ -20,6 +20,7 @@ from topi.schedules.filters import (
     as_filter,
     box_levels,
     box_runs,
+    lists_taps,
 )
 from topi.schedules.targets import cpu_model
 from topi.schedules.tiles import Tile
@@ -92,11 +93,16 @@ def direct_cycles(workload: FilterWorkload, schedule: FilterRows) -> float:
     return rows * (vectors * (cycles + _STORE_CYCLES) + fetching) + _strided_cycles(workload, across, fetched, channels)
 
 
+def _tile_side(workload: FilterWorkload) -> int:
+    """Return the rows and the vectors of a tile that leaves registers for its weights and its inputs."""
+    return 4 if workload.target.registers > 16 else 3
+
+
 def _banded(kind: type[FilterRows], workload: FilterWorkload, rows: int) -> Estimate | None:
     cpu, target, (outer, down, across, channels) = cpu_model(workload.target), workload.target, workload.roles
     dtype = kind(cpu.row_tile).sums_type(workload)
     lanes, width = target.vector_bytes // dtype.itemsize, across.out_size * channels
-    vectors = 2 if width <= _NARROW_VECTORS * lanes else cpu.row_tile.vectors if rows == 1 else 4
+    vectors = 2 if width <= _NARROW_VECTORS * lanes else cpu.row_tile.vectors if rows == 1 else _tile_side(workload)
     tile, unit = Tile(rows, vectors, target.vector_bytes), cpu.row_tile.vectors * lanes
     # The rows that the window covers stay in L2.
     kept_rows = (down.taps + rows) * (2 * workload.roles.planes if kind is FilterRows else 2)
@@ -113,9 +119,8 @@ def _banded(kind: type[FilterRows], workload: FilterWorkload, rows: int) -> Esti
 
 
 def _tile_rows(workload: FilterWorkload) -> int:
-    """Return the most rows that the registers hold beside their weights, if the window is high enough."""
-    height, most = workload.roles.down.taps, 4 if workload.target.registers > 16 else 3
-    return 1 if workload.footprint or height == 1 else most if height >= most - 1 else 2
+    height, most = workload.roles.down.taps, _tile_side(workload)
+    return 1 if lists_taps(workload) or height == 1 else most if height >= most - 1 else 2
 
 
 def direct(workload: FilterWorkload) -> Any:

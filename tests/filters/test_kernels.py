@@ -51,6 +51,12 @@ def test_the_unrolled_windows(side):
     assert "separable" in check_every_row("ndimage.uniform_filter", photograph, (side, side, 1))
 
 
+def test_the_gaps_of_an_unrolled_window_meet_no_nan():
+    image = noise((41, 290))
+    image[20, 100] = np.nan
+    check_every_row("ndimage.correlate", image, [[0, 1, 2], [3, 0, 4], [0, 5, 0]])
+
+
 @pytest.mark.parametrize("mode", ["reflect", "constant"])
 def test_a_volume(mode):
     volume = noise((13, 37, 150))

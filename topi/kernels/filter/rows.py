@@ -31,6 +31,7 @@ class Variant(NamedTuple):
     rounds_passes: bool = False  # whether each pass's sums become the result's integers before the next reads them
     has_depth: bool = False
     side: int = 0  # of a small square window, whose loops are unrolled; or 0
+    gaps: tuple[int, ...] = ()  # the weights of such a window that are no taps
 
 
 class _Sums:
@@ -95,6 +96,9 @@ def filter_rows(variant: Variant) -> Callable[..., None]:
     """Build the kernel that sums every tap. With a tile of one row, the rows of the window may have different taps."""
     types, side, tile_width = variant.types, variant.side, variant.vectors * variant.types.lanes
 
+    def is_tap(index: Any) -> bool:
+        return not side or index not in variant.gaps
+
     def filter_band(call: Values, item: Values, scratch: Values) -> None:
         band = Band(types, call, item, scratch)
         plan, height, width = band.plan, side or band.down.taps, side or band.across.taps
@@ -113,7 +117,8 @@ def filter_rows(variant: Variant) -> Callable[..., None]:
                     for row, tile_rows in _down_the_window(variant.rows, height):
                         source, first = Pointer(table[plane * plane_entries + row], reader.dtype) + column, tile_rows[0]
                         for tap, offset in _taps(band, side, plane * height + row - first):
-                            sums.add(source + offset, {y: band.weights[tap - (y - first) * width] for y in tile_rows})
+                            own = {y: tap - (y - first) * width for y in tile_rows}
+                            sums.add(source + offset, {y: band.weights[at] for y, at in own.items() if is_tap(at)})
                 band.store(sums.get(), top, column)
 
     return traced_kernel(filter_band)

@@ -26,7 +26,8 @@ def _variant(workload: FilterWorkload, schedule: FilterRows) -> Variant:
     types = Types.of(workload, schedule.sums_type(workload), tile.vector_bytes)
     side = schedule.unrolled_side(workload)
     if not isinstance(schedule, SeparableFilter):
-        return Variant(types, types.sums, tile.rows, tile.vectors, tile.vectors, side=side)
+        gaps = tuple(at for at, is_tap in enumerate(workload.footprint or ()) if not is_tap) if side else ()
+        return Variant(types, types.sums, tile.rows, tile.vectors, tile.vectors, side=side, gaps=gaps)
     # The first pass converts each vector as it loads it, if the data's type can also hold the border.
     converts = data.isnative and data.kind in "iu" and not workload.has_fill
     is_box, rounds = (

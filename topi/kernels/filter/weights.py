@@ -10,6 +10,7 @@ import numpy as np
 from topi.core.arrays import Array
 from topi.core.filtering import Axis, FilterWorkload
 from topi.runtime.memory import CACHE_LINE
+from topi.schedules.filters import lists_taps
 
 # An outer product that was computed in the type of the sums has each weight within this many roundings.
 _ROUNDINGS = {4: 8, 8: 64}
@@ -101,7 +102,7 @@ def _packed(constants: list[Any], parts: Sequence[Array], dtype: np.dtype) -> Ar
 
 def pack_taps(workload: FilterWorkload, weights: Weights, dtype: np.dtype) -> Array:
     taps = weights.window(workload.roles.filtered).ravel()
-    kept = taps[np.frombuffer(workload.footprint, bool)] if workload.footprint else taps
+    kept = taps[np.frombuffer(workload.footprint, bool)] if workload.footprint and lists_taps(workload) else taps
     return _packed(constants_of(workload, weights), [kept], dtype)
 
 
