@@ -83,6 +83,15 @@ def test_an_odd_value_reaches_only_the_outputs_that_tap_it(odd):
             assert not (np.abs(result[is_tapped]) < 1e30).any()
 
 
+def test_a_refused_block_keeps_the_gaps_of_its_window():
+    """The last block is so narrow that its rows run along the other axis."""
+    weights = noise((6, 5)) * (noise((6, 5), seed=1) > 0)
+    for width in range(57, 64):
+        data = noise((200, width))
+        data[100, -1] = np.nan
+        check_every_row("ndimage.correlate", data, weights)
+
+
 def test_a_nan_in_either_signal_stays_local():
     for lengths in [(900, 700), (700, 900)]:
         first, second = (noise((length,), "float64") for length in lengths)

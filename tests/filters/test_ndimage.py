@@ -134,6 +134,14 @@ def test_a_shifted_view_as_the_output():
     assert_close(topi.ndimage.uniform_filter(memory[1:], 3, output=memory[:-1]), expected)
 
 
+def test_thin_slabs_keep_the_order_of_the_passes(monkeypatch):
+    monkeypatch.setattr(stages, "_SLAB_BYTES", 300)
+    for shape, size in [((3, 70, 9), (1, 3, 4)), ((70, 9, 3), (3, 4, 1)), ((5, 41, 6, 3), (2, 3, 4, 1))]:
+        for data in (noise(shape, "uint8"), np.asfortranarray(noise(shape, "uint8"))):
+            expected = scipy.ndimage.uniform_filter(data, size, mode="constant", cval=9)
+            assert_close(topi.ndimage.uniform_filter(data, size, data, "constant", 9), expected)
+
+
 @pytest.mark.parametrize("mode", ["reflect", "wrap"])
 def test_a_file_is_filtered_in_place_with_bounded_memory(tmp_path, monkeypatch, mode):
     monkeypatch.setattr(stages, "_SLAB_BYTES", 100_000)

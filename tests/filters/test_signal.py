@@ -8,6 +8,7 @@ import scipy.signal
 
 import topi
 from tests.support.filters import assert_close, check, noise
+from topi.filters import stages
 
 MODES = ["full", "same", "valid"]
 
@@ -46,6 +47,12 @@ def test_scalars():
 def test_resampling(mode):
     for (up, down), taps, axis in itertools.product([(1, 1), (3, 1), (1, 4), (6, 4), (2, 90)], [2, 41], [0, 1]):
         check("signal.upfirdn", noise((taps,)), noise((11, 70)), up, down, axis, mode, 1.5)
+
+
+def test_complex_terms_are_added_a_slab_at_a_time(monkeypatch):
+    monkeypatch.setattr(stages, "_SLAB_BYTES", 300)
+    check("signal.upfirdn", noise((19,), "complex64"), noise((501,), "complex64"), 7, 3)
+    check("signal.convolve", noise((19,), "complex64"), noise((501,), "complex64"))
 
 
 @pytest.mark.parametrize(

@@ -7,6 +7,7 @@ from typing import ClassVar, NamedTuple
 
 import numpy as np
 
+from topi.core.arrays import Array
 from topi.core.caching import computed_once
 from topi.core.target import Target
 
@@ -76,13 +77,15 @@ class Roles(NamedTuple):
     channels: int
 
     @classmethod
-    def of(cls, axes: tuple[Axis, ...]) -> "Roles":
+    def of(cls, axes: tuple[Axis, ...], keeps_order: bool) -> "Roles":
+        """The rows lie along the last axis, unless that is too short. `keeps_order` is for a filter with passes."""
         *others, across = axes
-        channels = 1
+        channels, filtered = 1, [axis for axis in axes if axis.taps > 1]
         is_pixel = across.is_plain and across.size <= _MOST_CHANNELS and across.step == across.out_step == 1
         if is_pixel and others and others[-1].continues(across):
             channels, across = across.size, others.pop()
         longest = max(axes, key=lambda axis: (axis.is_resampled, axis.out_size))
+        longest = filtered[-1] if keeps_order and len(filtered) > 1 else longest
         if longest.is_resampled or 4 * across.out_size * channels < min(4 * SHORT_AXIS, longest.out_size):
             others, across, channels = [axis for axis in axes if axis is not longest], longest, 1
         down = max(reversed(others), key=lambda axis: axis.taps > 1, default=_NO_AXIS)
@@ -109,7 +112,7 @@ class FilterWorkload:
         structure: "dense", "separable" if the weights are an outer product, or "box" if they are also all equal.
         is_sequential: Whether a pass's result is rounded or padded anew before the next, so that no single window
             gives the same result.
-        footprint: A byte for each weight, which is 0 if it is no tap; or None if all are taps.
+        footprint: A byte for each weight, in the order of `axes`, which is 0 if it is no tap. None means all are.
         has_fill: Whether a constant border holds something other than 0.
         is_in_range: Whether every sum is known to lie from 0 to the largest integer of the result's type.
         precision: "high" rules out the FFT.
@@ -131,7 +134,13 @@ class FilterWorkload:
 
     @computed_once
     def roles(self) -> Roles:
-        return Roles.of(self.axes)
+        return Roles.of(self.axes, keeps_order=self.is_sequential or self.structure != "dense")
+
+    def is_tap(self) -> Array:
+        """Return which weights are taps, with an axis for each of `roles.filtered`."""
+        own, wanted = [axis for axis in self.axes if axis.taps > 1], self.roles.filtered
+        mask = np.frombuffer(self.footprint or b"\1" * self.terms, bool).reshape([axis.taps for axis in own])
+        return mask.transpose([own.index(axis) for axis in wanted])
 
     @property
     def terms(self) -> int:

@@ -8,7 +8,7 @@ import numpy as np
 
 from topi.core.arrays import Array, native
 from topi.core.dtypes import type_range
-from topi.core.filtering import Axis, FilterWorkload, Roles, in_memory_order
+from topi.core.filtering import Axis, FilterWorkload, in_memory_order
 from topi.core.target import Target
 from topi.kernels.filter.weights import Weights, recognised, structure_of
 from topi.schedules.conv import MOST_TERMS
@@ -153,7 +153,7 @@ def describe(filter: Filter, data: Array, out: Array) -> tuple[FilterWorkload, W
         target=Target(),
         structure=structure_of(weights.factors),
         is_sequential=in_turn,
-        footprint=(weights.window(Roles.of(axes).filtered) != 0).tobytes() if skips else None,
+        footprint=(weights.window(axes) != 0).tobytes() if skips else None,
         has_fill=filter.has_fill,
         is_in_range=dtype.kind == "f" and _is_in_range(filter, *types, largest_sum),
         precision="high" if is_direct else "default",

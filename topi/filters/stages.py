@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 
 from topi.core.arrays import Array, native
-from topi.core.filtering import SHORT_AXIS, Roles
+from topi.core.attributes import round_up
+from topi.core.filtering import SHORT_AXIS
 from topi.filters.description import Filter, Slide, axes_of, describe, is_sequential
 from topi.kernels.filter.plan import Run, plan
 from topi.schedules.filters import MOST_SEPARATE_AXES
@@ -22,16 +23,16 @@ Combine = Callable[[Array, Array, Array], Any]
 
 
 def _can_join(filter: Filter, data: Array, out: Array) -> bool:
-    """Return whether one kernel can run all the passes, and does so well."""
+    """Return whether one kernel can run all the passes, and does so well. The answer holds for any slab too."""
     axes, taps = axes_of(filter, data, out), sorted(filter.taps)
-    roles = Roles.of(axes)
+    filters_rows = axes[-1].taps > 1
     # A short last axis would make the other passes read their rows one element at a time.
-    has_short_axis = data.size > _SMALL_ARRAY and axes[-1].size < SHORT_AXIS and axes[-1].taps > 1
-    if len(taps) > MOST_SEPARATE_AXES or taps[0] == 1 or math.prod(taps[-2:]) > _MOST_JOINED_TAPS or has_short_axis:
+    has_short_rows = filters_rows and axes[-1].size < SHORT_AXIS and data.size > _SMALL_ARRAY
+    most = MOST_SEPARATE_AXES if filters_rows else MOST_SEPARATE_AXES - 1
+    if len(taps) > most or taps[0] == 1 or math.prod(taps[-2:]) > _MOST_JOINED_TAPS or has_short_rows:
         return False
-    is_in_order = [axis.name for axis in roles.filtered] == [slide.axis for slide in filter.slides]
-    has_one_depth = sum(axis.taps > 1 for axis in roles.outer) <= 1
-    return has_one_depth and (is_in_order or not is_sequential(filter, native(data.dtype), native(out.dtype)))
+    is_in_order = [axis.name for axis in axes if axis.taps > 1] == [slide.axis for slide in filter.slides]
+    return is_in_order or not is_sequential(filter, native(data.dtype), native(out.dtype))
 
 
 def stages_of(filter: Filter, data: Array, out: Array) -> Iterator[Filter]:
@@ -68,7 +69,8 @@ class Slabs:
         thinnest = [out.nbytes // size * taps.get(axis, 1) for axis, size in enumerate(out.shape)]
         by_step = sorted(range(out.ndim), key=lambda axis: -abs(out.strides[axis]))
         self._axis = axis = min(by_step, key=lambda axis: max(thinnest[axis], _SLAB_BYTES))
-        self._thickness = max(taps.get(axis, 1), _SLAB_BYTES * out.shape[axis] // out.nbytes)
+        phases = next((slide.up for slide in filter.slides if slide.axis == axis), 1)  # A slab starts at the first.
+        self._thickness = round_up(max(taps.get(axis, 1), _SLAB_BYTES * out.shape[axis] // out.nbytes), phases)
 
     def _compute(self, data: Array, index: tuple[slice, ...], shape: tuple[int, ...], dtype: np.dtype) -> Array:
         filter, start, slab = self._filter, index[-1].start, np.empty(shape, native(dtype))
@@ -99,4 +101,4 @@ class Slabs:
 
 
 def _shifted(slide: Slide, outputs: int) -> Slide:
-    return slide._replace(before=slide.before - outputs)
+    return slide._replace(before=slide.before - outputs // slide.up * slide.down)

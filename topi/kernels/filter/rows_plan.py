@@ -26,7 +26,7 @@ def _variant(workload: FilterWorkload, schedule: FilterRows) -> Variant:
     types = Types.of(workload, schedule.sums_type(workload), tile.vector_bytes)
     side = schedule.unrolled_side(workload)
     if not isinstance(schedule, SeparableFilter):
-        gaps = tuple(at for at, is_tap in enumerate(workload.footprint or ()) if not is_tap) if side else ()
+        gaps = tuple(np.flatnonzero(~workload.is_tap()).tolist()) if side else ()
         return Variant(types, types.sums, tile.rows, tile.vectors, tile.vectors, side=side, gaps=gaps)
     # The first pass converts each vector as it loads it, if the data's type can also hold the border.
     converts = data.isnative and data.kind in "iu" and not workload.has_fill
@@ -40,12 +40,12 @@ def _variant(workload: FilterWorkload, schedule: FilterRows) -> Variant:
 
 def _taps(workload: FilterWorkload, schedule: FilterRows, pitch: int) -> tuple[Array, Array]:
     """Return where the taps of each row of the window start, and each tap's offset from the first of its row."""
-    _, down, across, channels = roles = workload.roles
+    *_, across, channels = workload.roles
     if isinstance(schedule, RunningSums):
         offsets = np.array([level * pitch + start * channels for level, start in box_runs(across.taps)])
         return np.array([0, len(offsets)]), offsets
-    rows = 1 if isinstance(schedule, SeparableFilter) else roles.planes * down.taps
-    is_tap = np.frombuffer(workload.footprint or b"\1" * (rows * across.taps), bool).reshape(rows, across.taps)
+    is_separable = isinstance(schedule, SeparableFilter)
+    is_tap = np.ones((1, across.taps), bool) if is_separable else workload.is_tap().reshape(-1, across.taps)
     return np.append(0, is_tap.sum(axis=1).cumsum()), is_tap.nonzero()[1] * channels
 
 

@@ -102,7 +102,7 @@ def _packed(constants: list[Any], parts: Sequence[Array], dtype: np.dtype) -> Ar
 
 def pack_taps(workload: FilterWorkload, weights: Weights, dtype: np.dtype) -> Array:
     taps = weights.window(workload.roles.filtered).ravel()
-    kept = taps[np.frombuffer(workload.footprint, bool)] if workload.footprint and lists_taps(workload) else taps
+    kept = taps[workload.is_tap().ravel()] if lists_taps(workload) else taps
     return _packed(constants_of(workload, weights), [kept], dtype)
 
 
