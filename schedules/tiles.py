@@ -62,6 +62,7 @@ class CpuModel(NamedTuple):
     gather_cycles: float
     l3_bytes_per_cycle: float
     memory_bytes_per_cycle: float
+    wide_shuffle_cycles: float = 0  # A shuffle across 64 bytes delays a multiply-add by this much.
 
     def cycles_per_product(self, dot: str | None) -> float:
         """Return the cycles that one vector's multiply-add takes, or one of this dot product."""

@@ -56,9 +56,10 @@ AVX512 = AVX2._replace(
 AVX512_ON_ZEN = AVX512._replace(
     fmas_per_cycle=1,  # Nominal: Zen 4 takes a vector of 64 bytes in two halves.
     loads_per_cycle=1,
-    block_bytes=128 << 10,  # Fitted on Zen 4, as the next two are.
+    block_bytes=128 << 10,  # Fitted on Zen 4, as the next three are.
     l3_bytes_per_cycle=32,
     memory_bytes_per_cycle=8,
+    wide_shuffle_cycles=0.6,
 )
 
 MODELS = {

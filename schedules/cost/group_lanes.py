@@ -18,6 +18,7 @@ from topi.schedules.tiles import VECTOR_BYTES, Tile
 _LOAD_CYCLES = 0.55  # Every multiply-add loads its own input, so loads set the pace, at this cost for each.
 _SHUFFLED_LOAD_CYCLES = 0.6  # A load costs this much if its lanes must also be shuffled.
 _SHUFFLE_CYCLES = 0.3  # That shuffle delays a dot product by this much, since they share a unit.
+_PIECE_BYTES = 16  # A shuffle that stays within pieces of this size is a quick one.
 _WIDENED_LOAD_CYCLES = 1.5  # It costs this much if single bytes must be widened and multiplied as int32.
 _OPERAND_CYCLES = 0.4  # Rotating or widening a vector of words costs this much.
 _WORD_PACKING_CYCLES = 12  # Packing a weight for the group-words kernel costs this much more than for the other.
@@ -69,6 +70,8 @@ def _estimate(workload: Workload, vector_bytes: int) -> Estimate | None:
     if trial.unsupported_reason(workload):
         return None
     stage_data = not trial.reads_in_place(workload) or (workload.eight_bit and not is_encoded(workload, encoding))
+    # Where shuffles already slow the multipliers, converting float16 once beats converting it at every tap.
+    stage_data = stage_data or bool(workload.converts_half and shuffles and cpu.wide_shuffle_cycles)
     # A run is the output vectors whose inputs are consecutive in memory. A tile is no wider than a run.
     vectors, block = ceil_div(workload.out_channels, lanes), workload.data_view.block("C")
     run = vectors if stage_data or not block else block * workload.group_outputs // (workload.group_inputs * lanes)
@@ -78,6 +81,11 @@ def _estimate(workload: Workload, vector_bytes: int) -> Estimate | None:
     if workload.eight_bit and not encoding.dot:
         load_cycles = _WIDENED_LOAD_CYCLES
     product_cycles = cpu.cycles_per_product(encoding.dot) + (_SHUFFLE_CYCLES if shuffles and encoding.dot else 0)
+    if cpu.wide_shuffle_cycles and workload.dtype.kind == "f":  # Such a CPU takes a narrower vector in half the time.
+        crosses = shuffles and inputs * workload.dtype.itemsize > _PIECE_BYTES
+        product_cycles = (
+            product_cycles + cpu.wide_shuffle_cycles * crosses if vector_bytes == 64 else product_cycles / 2
+        )
 
     def step_cycles(rows: float) -> float:
         return tile.vectors * max((rows + 1) * load_cycles, rows * product_cycles)

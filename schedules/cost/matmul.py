@@ -7,7 +7,7 @@ from topi.core.attributes import ceil_div, floor_power_of_two, round_up
 from topi.core.tensor import TensorWorkload
 from topi.core.workload import Workload
 from topi.schedules.conv import MOST_TERMS
-from topi.schedules.cost.common import TILE_CYCLES, Estimate, balanced, cheapest, step_cycles
+from topi.schedules.cost.common import TILE_CYCLES, Estimate, balanced, best_tile, cheapest, step_cycles
 from topi.schedules.matrices import MatrixDots, MatrixPanels
 from topi.schedules.matrix_loops import Matrices, matrices_of
 from topi.schedules.targets import cpu_model
@@ -32,9 +32,17 @@ def _patch_size(total: int, most: float, unit: int) -> int:
 
 
 def _panels(m: Matrices, swap: bool) -> Estimate:
+    """Also try the slim tile, which wastes less on an edge."""
+    cpu = cpu_model(m.target)
+    may_be_slim = m.rows.extent >= cpu.slim_tile.rows and "x86" in m.target.keys  # It was measured only there.
+    tiles = [cpu.channel_tile, cpu.slim_tile] if may_be_slim else [cpu.channel_tile]
+    return best_tile(*[_with_tile(m, swap, tile) for tile in dict.fromkeys(tiles)])
+
+
+def _with_tile(m: Matrices, swap: bool, tile: Tile) -> Estimate:
     cpu, itemsize = cpu_model(m.target), m.dtype.itemsize
     rows, columns, depth = m.rows.extent, m.columns.extent, max(1, m.depth.extent)
-    tile, batch = cpu.channel_tile, math.prod(loop.extent for loop in m.batch)
+    batch = math.prod(loop.extent for loop in m.batch)
     if rows < tile.rows:  # Spend the spare registers on a wider tile.
         vectors = min(cpu.row_tile.vectors, floor_power_of_two(tile.rows * tile.vectors // rows))
         tile = Tile(rows, vectors, tile.vector_bytes)

@@ -33,7 +33,7 @@ from topi.simd.trace import held_type
 
 _SECTION_BYTES = 6 << 20  # On an AMD EPYC this was up to 8% faster than 2 MB, though only L3 holds it.
 _LEAST_PIXELS = 512  # Each section reads and writes the whole result, which this many pixels repay.
-_PARTS, _SMALL_RESULT = 4, 1 << 15
+_PARTS, _SMALL_RESULT = 4, 1 << 16
 _LEAST_CHANNELS_LAST = 8  # Fewer channels in a group do not fill a vector, so their pixels are put side by side.
 # A loop is its extent and its step. A list of them has the outermost first.
 Loops = Sequence[tuple[int, int]]
