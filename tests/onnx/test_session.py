@@ -8,7 +8,7 @@ import pytest
 
 import topi.onnx as ort
 from tests.support.cases import assert_same, integers
-from tests.support.onnx_models import DATA, EXPECTED, WEIGHT, model_of
+from tests.support.onnx_models import DATA, EXPECTED, WEIGHT, model_of, small
 
 
 @pytest.fixture
@@ -70,3 +70,10 @@ def test_the_backend(proto):
     node = onnx.helper.make_node("Clip", ["x", "", "high"], ["y"])
     assert ort.Backend.run_node(node, [np.float32([1, 5]), np.float32(3)])[0].tolist() == [1, 3]
     assert (ort.Backend.supports_device("CPU"), ort.Backend.supports_device("CUDA")) == (True, False)
+
+
+def test_the_options_of_a_program_for_onnx_runtime_are_accepted():
+    options = ort.SessionOptions()
+    options.add_session_config_entry("session.intra_op.allow_spinning", "0")
+    session = ort.InferenceSession(small(), options, providers=["CUDAExecutionProvider"])
+    assert session.get_providers() == ["CPUExecutionProvider"]
