@@ -12,6 +12,12 @@ from topi.schedules.conv import MOST_TERMS, Schedule
 
 BOX_RADIX = 4  # A box's sums along the row grow by this factor from one level to the next.
 MOST_SEPARATE_AXES = 3
+# A layer with more channels and no more taps than these is a network's, and has faster kernels of its own.
+FEW_CHANNELS, _MOST_DEPTHWISE_TAPS = 8, 49
+NO_FILTER = (
+    "it is not a float layer with one filter for each channel, no stride or dilation, no blocked layout, and at most "
+    f"{FEW_CHANNELS} channels or over {_MOST_DEPTHWISE_TAPS} taps"
+)
 _ROW_VECTORS, _FEW_ROW_VECTORS = 8, 2
 _MOST_WINDOWS = 32  # A transform of all the data is at most this many times the window's size, which bounds its memory.
 _UNROLLED_SIDES = 3, 5
@@ -48,7 +54,8 @@ def as_filter(workload: Workload) -> FilterWorkload | None:
     )
     is_plain = not any(each.subordinate_axes for each in (workload.data_layout, workload.out_layout))
     has_floats = workload.dtype.kind == "f" and workload.dtype == workload.out_dtype
-    if not (is_one_to_one and is_plain and has_floats) or max(*workload.strides, *workload.dilation) > 1:
+    is_image = workload.batch and (workload.groups <= FEW_CHANNELS or workload.taps > _MOST_DEPTHWISE_TAPS)
+    if not (is_one_to_one and is_plain and has_floats and is_image) or max(*workload.strides, *workload.dilation) > 1:
         return None
     axes = [Axis(-1, workload.batch, workload.batch, data.step("N"), out.step("N"))]
     for name, (axis, window) in enumerate(zip(workload.space, workload.windows[-rank:], strict=True)):
@@ -66,7 +73,7 @@ class FilterSchedule(Schedule):
     def unsupported_reason(self, workload: Workload) -> str | None:
         if found := as_filter(workload):
             return self.filter_unsupported_reason(found)
-        return "it is not a float layer with one filter for each channel, no stride or dilation, and no blocked layout"
+        return NO_FILTER
 
     def filter_unsupported_reason(self, workload: FilterWorkload) -> str | None:
         return "an axis is resampled" if workload.roles.across.is_resampled else None

@@ -26,7 +26,7 @@ from topi.schedules.cost import (
     spatial_pack,
     winograd as winograd_cost,
 )
-from topi.schedules.filters import as_filter
+from topi.schedules.filters import NO_FILTER, as_filter
 
 _STEM_CHANNELS = 4
 _FEW_OUTPUTS = 8
@@ -145,10 +145,7 @@ exact_three_by_three = Condition(
 zero_padded = Condition("the call has a padding_mode", lambda w: not w.repeats_borders)
 
 # Filters, and the convolutions that are filters
-one_filter_each = Condition(
-    "it is not a float layer with one filter for each channel, no stride or dilation, and no blocked layout",
-    lambda w: bool(as_filter(w)),
-)
+one_filter_each = Condition(NO_FILTER, lambda w: bool(as_filter(w)))
 resamples = Condition("no axis is resampled", lambda w: w.roles.across.is_resampled)
 has_one_window = Condition(
     "an axis is resampled, or each needs a pass of its own", lambda w: bool(filters.every_tap(w))

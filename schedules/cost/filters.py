@@ -60,10 +60,8 @@ def for_convolutions(estimate: Callable[[FilterWorkload], Estimate | None]) -> C
         launches = cpu.launch_cycles * (1 if workload.prepared else 8)
         has_epilogue = workload.activation or workload.residual_dtype
         finishing = cpu.launch_cycles + 2 * elements * workload.dtype.itemsize * cpu.copy_cycles_per_byte
-        return found._replace(
-            cycles=workload.groups * (_CONVOLUTION_MARGIN * found.cycles + launches)
-            + (finishing if has_epilogue else 0)
-        )
+        channels = workload.groups * (_CONVOLUTION_MARGIN * found.cycles + launches)
+        return found._replace(cycles=channels + (finishing if has_epilogue else 0))
 
     return of_either
 
@@ -113,9 +111,9 @@ def _banded(kind: type[FilterRows], workload: FilterWorkload, rows: int) -> Esti
     bands = ceil_div(down.out_size, max(_LEAST_BAND_ROWS, _LEAST_WINDOWS * down.taps))
     bands = max(bands, min(ceil_div(_LEAST_BANDS, others), down.out_size // max(_LEAST_BAND_ROWS, down.taps)))
     schedule = kind(tile, band_height=round_up(ceil_div(down.out_size, bands), rows), band_width=band_width)
-    return (
-        None if schedule.filter_unsupported_reason(workload) else Estimate(schedule, direct_cycles(workload, schedule))
-    )
+    if schedule.filter_unsupported_reason(workload):
+        return None
+    return Estimate(schedule, direct_cycles(workload, schedule))
 
 
 def _tile_rows(workload: FilterWorkload) -> int:
@@ -123,11 +121,9 @@ def _tile_rows(workload: FilterWorkload) -> int:
     return 1 if lists_taps(workload) or height == 1 else most if height >= most - 1 else 2
 
 
-def direct(workload: FilterWorkload) -> Any:
+@for_convolutions
+def every_tap(workload: FilterWorkload) -> Estimate | None:
     return _banded(FilterRows, workload, _tile_rows(workload))
-
-
-every_tap = for_convolutions(direct)
 
 
 @for_convolutions
@@ -138,6 +134,11 @@ def separable(workload: FilterWorkload) -> Estimate | None:
 @for_convolutions
 def box(workload: FilterWorkload) -> Estimate | None:
     return _banded(RunningSums, workload, 1)
+
+
+def without_fft(workload: FilterWorkload) -> Any:
+    """Return the fastest schedule that sums directly."""
+    return cheapest(filter(None, [each(workload) for each in (every_tap, separable, box)])).schedule
 
 
 def fft_cycles(workload: FilterWorkload, schedule: OverlapSave) -> float:

@@ -1,5 +1,7 @@
 """Every filter kernel, on every target."""
 
+from unittest import mock
+
 import numpy as np
 import pytest
 import scipy.ndimage
@@ -7,6 +9,7 @@ import scipy.signal
 
 import topi
 from tests.support.filters import assert_close, check_every_row, noise, results_by_row
+from topi.kernels.filter import rows_plan
 
 MODES = ["reflect", "mirror", "nearest", "wrap", "constant"]
 
@@ -90,6 +93,15 @@ def test_a_refused_block_keeps_the_gaps_of_its_window():
         data = noise((200, width))
         data[100, -1] = np.nan
         check_every_row("ndimage.correlate", data, weights)
+
+
+def test_a_refused_block_of_a_separable_window_is_summed_in_passes():
+    for data, axes in [(noise((150, 300)), (0, 1)), (noise((40, 50, 70)), None), (noise((90, 130, 3)), (0, 1))]:
+        data[(20,) * (data.ndim - 1) + (1,)] = np.nan
+        with mock.patch.object(rows_plan, "pack_factors", wraps=rows_plan.pack_factors) as packs:
+            results = results_by_row("ndimage.gaussian_filter", data, 3, axes=axes)
+        assert_close(results["fft"], scipy.ndimage.gaussian_filter(data, 3, axes=axes))
+        assert any(call.args[0].outputs < data.size for call in packs.call_args_list)
 
 
 def test_a_nan_in_either_signal_stays_local():

@@ -63,3 +63,7 @@ def test_a_record_for_a_separable_weight_leaves_other_weights_alone(tmp_path, mo
     assert not any(trial.fault for trial in tuning.trials)
     assert "tuning record" in topi.explain("conv2d", data, weight).chosen.reason
     assert "tuning record" not in topi.explain("conv2d", data, integers(weight.shape)).chosen.reason
+
+
+def test_an_empty_batch():
+    assert topi.conv2d(np.ones((0, 3, 20, 30), "f"), np.ones((3, 1, 9, 11), "f"), groups=3).shape == (0, 3, 12, 20)

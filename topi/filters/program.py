@@ -8,7 +8,7 @@ import numpy as np
 from topi.core.arrays import Array, native
 from topi.filters.description import Filter, describe
 from topi.filters.stages import Combine, Slabs, bound, stages_of
-from topi.kernels.filter.plan import Run
+from topi.kernels.filter.weights import Run
 from topi.runtime.memory import address
 from topi.strategy import Explanation, selection
 

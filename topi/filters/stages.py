@@ -10,7 +10,8 @@ from topi.core.arrays import Array, native
 from topi.core.attributes import round_up
 from topi.core.filtering import SHORT_AXIS
 from topi.filters.description import Filter, Slide, axes_of, describe, is_sequential
-from topi.kernels.filter.plan import Run, plan
+from topi.kernels.filter.plan import plan
+from topi.kernels.filter.weights import Run
 from topi.schedules.filters import MOST_SEPARATE_AXES
 from topi.strategy.selection import select
 

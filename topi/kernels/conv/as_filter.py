@@ -17,15 +17,14 @@ from topi.kernels.elementwise.kernel import Program, elementwise_job
 from topi.kernels.filter import plan as filters
 from topi.kernels.filter.weights import recognised, structure_of
 from topi.runtime.threads import Job
-from topi.schedules.filters import FilterSchedule, as_filter
+from topi.schedules.filters import FEW_CHANNELS, FilterSchedule, as_filter
 
-# Layers with more channels, or with fewer taps, are not filters of images. Their weights are not looked at.
-_MOST_CHANNELS, _LEAST_TAPS = 8, 9
+_LEAST_TAPS = 9  # A smaller window gains too little from any structure to be worth looking at.
 _STRUCTURES = ("dense", "separable", "box")
 
 
 def may_have_structure(workload: Workload) -> bool:
-    is_small = workload.groups <= _MOST_CHANNELS and workload.taps >= _LEAST_TAPS
+    is_small = workload.groups <= FEW_CHANNELS and workload.taps >= _LEAST_TAPS
     return is_small and workload.precision != "high" and as_filter(workload) is not None
 
 

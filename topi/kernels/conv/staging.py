@@ -61,9 +61,9 @@ def _runs(positions: range, size: int, mode: str, is_blocked: bool) -> Iterator[
     indices, at = repeated_indices(np.array(positions), size, mode).tolist(), 0
     while at < len(indices):
         step = 1 if is_blocked or at + 1 == len(indices) else indices[at + 1] - indices[at]
-        count = next(
-            (n for n in range(1, len(indices) - at) if indices[at + n] != indices[at] + n * step), len(indices) - at
-        )
+        count = 1
+        while at + count < len(indices) and indices[at + count] == indices[at] + count * step:
+            count += 1
         yield positions[at], indices[at], step, count
         at += count
 
@@ -76,9 +76,8 @@ def _with_borders(
     for axis, size in zip(workload.space, workload.in_size, strict=True):
         (before, after), inside = section[axis].window.margins(), region[axis]
         runs = [(axis, inside.start, inside.start, 1, len(inside))]
-        for margin in filter(
-            None, [range(inside.start - before, inside.start), range(inside.stop, inside.stop + after)]
-        ):
+        margins = range(inside.start - before, inside.start), range(inside.stop, inside.stop + after)
+        for margin in filter(None, margins):
             runs += [(axis, *run) for run in _runs(margin, size, workload.padding_mode, bool(source.block(axis)))]
         choices.append(runs)
     moves = []

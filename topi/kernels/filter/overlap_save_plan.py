@@ -2,7 +2,6 @@
 
 import dataclasses
 import math
-from collections.abc import Callable
 
 import numpy as np
 from numpy.lib.stride_tricks import as_strided
@@ -11,11 +10,10 @@ from topi.core.arrays import Array
 from topi.core.attributes import ceil_div
 from topi.core.filtering import FilterWorkload
 from topi.kernels.common.scratch import scratch_offsets
-from topi.kernels.filter import fft
+from topi.kernels.filter import fft, rows_plan
 from topi.kernels.filter.lines import AxisPlan, Types
 from topi.kernels.filter.overlap_save import Cut, Plan, overlap_save, spectrum, spectrum_start
-from topi.kernels.filter.rows_plan import rows_job
-from topi.kernels.filter.weights import Weights, constants_of, pack_taps
+from topi.kernels.filter.weights import Run, Weights, constants_of
 from topi.runtime.memory import Tables, aligned_empty
 from topi.runtime.threads import Job
 from topi.schedules.cost import filters as cost
@@ -98,18 +96,17 @@ class OverlapSavePlan:
         return packed
 
     def _sum_directly(self, weights: Weights, data: Array, out: Array, block: int) -> None:
-        """Compute one block with the direct kernel, which takes a NaN only to the outputs that tap it."""
+        """Compute one block with a direct kernel, which takes a NaN only to the outputs that tap it."""
         cropped, out_at = {}, 0
         indices = np.unravel_index(block, [cut.blocks for cut in self._cuts])
         for axis, cut, index in zip(self._axes, self._cuts, map(int, indices), strict=True):
             cropped[axis] = axis.cropped(range(axis.out_size)[index * cut.outputs :][: cut.outputs])
             out_at += index * cut.outputs * axis.out_step
         workload = dataclasses.replace(self._workload, axes=tuple(cropped[axis] for axis in self._workload.axes))
-        schedule = cost.direct(workload).schedule
         corner = as_strided(out, (2, 1), (out_at * out.itemsize, 0))[1]
-        rows_job(workload, schedule).run(data, pack_taps(workload, weights, schedule.sums_type(workload)), corner)
+        rows_plan.plan(workload, cost.without_fft(workload))(weights)(data, corner)
 
-    def bind(self, weights: Weights) -> Callable[[Array, Array], None]:
+    def bind(self, weights: Weights) -> Run:
         packed = self._packed(weights)
 
         def run(data: Array, out: Array) -> None:

@@ -1,6 +1,8 @@
 """The tables that the kernels of `rows.py` walk."""
 
 import math
+from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 
@@ -11,6 +13,7 @@ from topi.kernels.common.scratch import scratch_offsets
 from topi.kernels.filter.bands import Plan
 from topi.kernels.filter.lines import AxisPlan, Types
 from topi.kernels.filter.rows import Variant, filter_rows, running_sums, separable_filter
+from topi.kernels.filter.weights import Run, Weights, bind, pack_factors, pack_taps
 from topi.runtime.memory import Tables
 from topi.runtime.threads import Job
 from topi.schedules.cost import filters as cost
@@ -61,7 +64,7 @@ def _readable(workload: FilterWorkload, schedule: FilterRows, variant: Variant) 
     return ends if has_whole_rows else (0, 0)
 
 
-def rows_job(workload: FilterWorkload, schedule: FilterRows) -> Job:
+def _job(workload: FilterWorkload, schedule: FilterRows) -> Job:
     """Return the job that runs on (data, packed weights, out)."""
     outer, down, across, channels = roles = workload.roles
     tables, variant, tile = Tables(), _variant(workload, schedule), schedule.tile
@@ -85,7 +88,7 @@ def rows_job(workload: FilterWorkload, schedule: FilterRows) -> Job:
     axes = [AxisPlan.of(across, tables, channels), *[AxisPlan.of(axis, tables) for axis in (down, *outer[::-1])]]
     tap_starts, tap_offsets = _taps(workload, schedule, pitch)
     readable_start, readable_stop = _readable(workload, schedule, variant)
-    plan = Plan(
+    table = Plan(
         axes=tables.add(axes),
         axis_count=len(axes),
         band_width=width,
@@ -105,6 +108,11 @@ def rows_job(workload: FilterWorkload, schedule: FilterRows) -> Job:
         levels=levels,
         **offsets,
     )
-    items = plan.bands_across * plan.bands_down * math.prod(axis.out_size for axis in outer)
+    items = table.bands_across * table.bands_down * math.prod(axis.out_size for axis in outer)
     kernel = _KERNELS[type(schedule)](variant)
-    return Job(kernel, plan, tables, items, cost.direct_cycles(workload, schedule), scratch_bytes)
+    return Job(kernel, table, tables, items, cost.direct_cycles(workload, schedule), scratch_bytes)
+
+
+def plan(workload: FilterWorkload, schedule: FilterRows) -> Callable[[Weights], Run]:
+    pack = pack_taps if type(schedule) is FilterRows else pack_factors
+    return partial(bind, _job(workload, schedule), partial(pack, workload, dtype=schedule.sums_type(workload)))

@@ -2,7 +2,7 @@
 
 import functools
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,8 +10,11 @@ import numpy as np
 from topi.core.arrays import Array
 from topi.core.filtering import Axis, FilterWorkload
 from topi.runtime.memory import CACHE_LINE
+from topi.runtime.threads import Job
 from topi.schedules.filters import lists_taps
 
+# run(data, out), on arrays that have the workload's strides and do not overlap.
+Run = Callable[[Array, Array], None]
 # An outer product that was computed in the type of the sums has each weight within this many roundings.
 _ROUNDINGS = {4: 8, 8: 64}
 # A sum that should be a whole number may fall short of it by this many roundings of the largest sum.
@@ -121,3 +124,8 @@ def pack_factors(workload: FilterWorkload, weights: Weights, dtype: np.dtype) ->
     fills = np.cumprod([weights.fill, *gains])
     scales, shifts = zip(*[_box_constants(workload, factor) for factor in factors], strict=True)
     return _packed([*constants_of(workload, weights)[:3], *fills, *scales, *shifts], factors, dtype)
+
+
+def bind(job: Job, pack: Callable[[Weights], Array], weights: Weights) -> Run:
+    run, packed = job.run, pack(weights)
+    return lambda data, out: run(data, packed, out)

@@ -3,8 +3,8 @@
 Blocks would then be far larger than the cache, and SciPy's sizes need not be powers of two.
 """
 
-from collections.abc import Callable
 from functools import cache
+from typing import Any
 
 import numpy as np
 from numpy.lib.stride_tricks import as_strided
@@ -12,13 +12,13 @@ from numpy.lib.stride_tricks import as_strided
 from topi.core.arrays import Array
 from topi.core.filtering import FilterWorkload
 from topi.kernels.filter.overlap_save_plan import OverlapSavePlan, largest_data
-from topi.kernels.filter.weights import Weights
+from topi.kernels.filter.weights import Run, Weights
 from topi.runtime.threads import get_num_threads
 from topi.schedules.cost import filters as cost
 from topi.schedules.filters import WholeTransform
 
 
-def bind(workload: FilterWorkload, schedule: WholeTransform, weights: Weights) -> Callable[[Array, Array], None]:
+def bind(workload: FilterWorkload, schedule: WholeTransform, weights: Weights) -> Run:
     from scipy import fft
 
     axes, dtype = workload.axes, schedule.sums_type(workload)
@@ -27,7 +27,11 @@ def bind(workload: FilterWorkload, schedule: WholeTransform, weights: Weights) -
     sizes = [fft.next_fast_len(schedule.length(axes[at]), real=True) for at in along]
     kept = tuple(slice(axis.taps - 1 - axis.before, axis.taps - 1 - axis.before + axis.out_size) for axis in axes)
     limit = largest_data(workload, window, dtype, int(np.prod(sizes)))
-    in_blocks = cache(lambda: OverlapSavePlan(workload, cost.fft(workload).schedule).bind(weights))  # type: ignore[arg-type,union-attr]
+
+    @cache
+    def in_blocks() -> Run:
+        estimate: Any = cost.fft(workload)
+        return OverlapSavePlan(workload, estimate.schedule).bind(weights)
 
     def run(data: Array, out: Array) -> None:
         source = as_strided(data, [axis.size for axis in axes], [axis.step * data.itemsize for axis in axes])
