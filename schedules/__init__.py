@@ -2,7 +2,7 @@
 
 from topi.schedules.amx import AmxBlocks
 from topi.schedules.conv import ChannelLanes, GroupLanes, PixelLanes, Schedule, SlidingRows
-from topi.schedules.depthwise import DepthwiseDots, DepthwiseRuns
+from topi.schedules.depthwise import DepthwiseDots, DepthwisePlanes, DepthwiseRuns
 from topi.schedules.filters import FilterRows, OverlapSave, RunningSums, SeparableFilter
 from topi.schedules.group_words import GroupWords
 from topi.schedules.matrices import MatrixDots, MatrixPanels
@@ -17,6 +17,7 @@ __all__ = [
     "AmxBlocks",
     "ChannelLanes",
     "DepthwiseDots",
+    "DepthwisePlanes",
     "DepthwiseRuns",
     "FilterRows",
     "GroupLanes",

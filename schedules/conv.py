@@ -1,6 +1,7 @@
 """How a convolution is cut into tiles and work items. A schedule changes the speed, but not what is summed."""
 
 from dataclasses import dataclass, fields
+from typing import ClassVar
 
 import numpy as np
 
@@ -38,6 +39,7 @@ class Schedule:
     tile: Tile
     stage_data: bool = False
     stage_out: bool = False
+    fills_spare_lanes: ClassVar[bool] = False  # Otherwise a pass after the kernel clears them.
 
     def __post_init__(self) -> None:
         if not isinstance(self.tile, Tile):

@@ -11,6 +11,8 @@ from topi.schedules.encoding import Encoding, encoding_of, has_weight_zeros, own
 
 MOST_KERNEL = 7
 _MOST_STAGED_WINDOW_BYTES = 256 << 10  # Whole rows are staged, so those under one window may take only this much.
+_MOST_HELD_TAPS = 16  # This many weights stay in registers, beside the sums of three steps.
+_MOST_BAND_PIXELS = 8192  # This bounds the tables of masks.
 _MOST_WORDS = 1024  # A tile's window has at most this many words of each channel, which bounds the scratch.
 
 
@@ -28,6 +30,36 @@ class DepthwiseRuns(Schedule):
         if workload.transposed and self.tile.rows % workload.windows[2].stride:
             return "the tile's rows are not a multiple of the stride"
         return unsupported_reason(workload)
+
+
+@dataclass(frozen=True)
+class DepthwisePlanes(Schedule):
+    """The tile is one vector of a plane's pixels, which may run on from one row into the next."""
+
+    band_rows: int = 8  # One table of masks covers this many rows of the result.
+    item_bands: int = 16  # A work item has this many bands, which run on from one plane into the next.
+
+    def unsupported_reason(self, workload: Workload) -> str | None:
+        depth, height, width = workload.windows
+        if self.stage_data or self.stage_out or self.tile.rows * self.tile.vectors > 1:
+            return "this kernel stages nothing, and its tile must be one vector"
+        if workload.group_inputs > 1 or not workload.data_layout == workload.out_layout == f"NC{workload.space}":
+            return "a group has several input channels, or the data and the result are not both planar"
+        if depth != Window(transposed=depth.transposed) or workload.repeats_borders:
+            return "the image has depth, or the call has a padding_mode"
+        if width.stride > 2 or (workload.transposed and max(workload.strides, default=1) > 1):
+            return "the stride along a row is above 2, or a transposed layer is strided"
+        reach = max(abs(width.before), abs(width.reach - 1 - width.before))
+        if workload.taps > _MOST_HELD_TAPS or reach >= self.tile.lanes(workload.dtype):
+            return f"the kernel has over {_MOST_HELD_TAPS} taps, or reaches a whole vector to one side"
+        if min(self.band_rows, height.out_size) * max(width.size, width.out_size) > _MOST_BAND_PIXELS:
+            return f"a band has over {_MOST_BAND_PIXELS} pixels"
+        return super().unsupported_reason(workload) or cast_unsupported_reason(workload)
+
+
+def rows_run_on(height: Window, width: Window) -> bool:
+    """Return whether consecutive outputs of a plane read consecutive inputs, from one row to the next too."""
+    return height.stride == width.stride == 1 and width.size == width.out_size
 
 
 @dataclass(frozen=True)

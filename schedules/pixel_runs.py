@@ -20,6 +20,7 @@ class PixelRuns(Schedule):
     """
 
     item_tiles: int = 32  # A work item has this many tiles of pixels.
+    fills_spare_lanes = True
 
     def unsupported_reason(self, workload: Workload) -> str | None:
         if self.stage_out or not has_vectors(workload, self.tile.lanes(workload.dtype)):

@@ -15,6 +15,7 @@ from topi.schedules.cost import (
     amx,
     channel_lanes,
     depthwise_dots,
+    depthwise_planes,
     depthwise_runs,
     filters,
     group_lanes,
@@ -80,6 +81,7 @@ fast_precision = Condition("rounding to 16 bits needs precision='fast'", is_fast
 quick_words = Condition(
     "without VNNI, AVX-512 multiplies 16-bit integers no faster than floats", lambda w: w.target.name != "x86-avx512"
 )
+mask_registers = Condition("masks are slow without AVX-512", lambda w: w.target.vector_bytes == 64)
 
 # What the convolution kernels can run
 rounds_windows = Condition(
@@ -122,6 +124,10 @@ unrolls = Condition(
     "it is not a float NHWC or NCHW layer with a small window and a channel multiplier of 1, or it is smaller "
     "than a tile",
     lambda w: bool(depthwise_runs.estimate(w)),
+)
+shifts = Condition(
+    "it is not a planar float layer with one input channel in a group and a small window, or its rows are too long",
+    lambda w: bool(depthwise_planes.estimate(w)),
 )
 interleaves = Condition(
     "it is not a requantised layer of 16 channels or more with a channel multiplier of 1, or the window is too large, "

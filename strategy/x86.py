@@ -6,7 +6,7 @@ from typing import Any
 from topi.kernels.conv.scaled_windows_plan import plan_matmul
 from topi.kernels.gemm import attention_plan
 from topi.kernels.image import resample_plan
-from topi.schedules.cost import channel_lanes, pixel_runs, scaled, winograd
+from topi.schedules.cost import channel_lanes, depthwise_planes, pixel_runs, scaled, winograd
 from topi.strategy.conditions import (
     Condition,
     blocked,
@@ -17,6 +17,7 @@ from topi.strategy.conditions import (
     fast_precision,
     faster,
     many_scores,
+    mask_registers,
     narrow_pixels,
     pairs,
     pointwise,
@@ -25,6 +26,7 @@ from topi.strategy.conditions import (
     rounds_matrices,
     rounds_transforms,
     rounds_windows,
+    shifts,
     short_sums,
     short_windows,
     whole_rows,
@@ -41,6 +43,7 @@ def _int16(name: str, need: Condition, schedule: Any, pays: Condition = faster, 
 CONV = [
     _int16("conv2d_winograd_int16.x86", rounds_transforms, winograd.any_window_int16),
     _int16("conv2d_int16.x86", rounds_windows, scaled.estimate),
+    Row("depthwise_conv2d_nchw_shifted.x86", 29, [wide, shifts], depthwise_planes.estimate, [mask_registers, faster]),
     Row("conv2d_nhwc_runs.x86", 22, [wide, channels_last_result, short_sums], pixel_runs.estimate, [faster]),
     Row("conv2d_NCHWc_runs.x86", 22, [wide, blocked_result, short_sums], pixel_runs.estimate, [faster]),
     Row("conv2d_NCHWc_1x1.x86", 20, [wide, blocked, pointwise], channel_lanes.pointwise),

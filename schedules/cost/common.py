@@ -73,7 +73,7 @@ def layout_transform_cycles(byte_count: int, target: Target) -> float:
 
 
 def staging_cycles(workload: Workload, schedule: Schedule) -> float:
-    """Return the cycles to copy the data into scratch and the result out of it, where the schedule does so."""
+    """Return the cycles of the passes around a kernel: staging its data and its result, and clearing spare lanes."""
     cpu, cycles = cpu_model(workload.target), 0.0
 
     def copy_cycles(pixels: float, channels: int, strided: bool) -> float:
@@ -86,4 +86,7 @@ def staging_cycles(workload: Workload, schedule: Schedule) -> float:
         cycles += copy_cycles(math.prod(workload.in_size) / subsampling(workload), workload.in_channels, strided)
     if schedule.stage_out:
         cycles += copy_cycles(math.prod(workload.out_size), workload.out_channels, strided=False)
+    spare = -workload.out_channels % workload.out_layout.factor_of("C")
+    if spare and not schedule.fills_spare_lanes:
+        cycles += copy_cycles(math.prod(workload.out_size), spare, strided=False)
     return cycles

@@ -9,7 +9,7 @@ from llvmlite import ir
 from topi.simd import emit
 from topi.simd.emit import BYTES, I32, INT, builder, llvm_type
 from topi.simd.half import HALF_BITS, from_half, to_half
-from topi.simd.values import FLOAT16, FLOAT32, INT64, Values, as_index, broadcast, from_scalars
+from topi.simd.values import FLOAT16, FLOAT32, INT64, Values, as_index, broadcast, constant, from_scalars
 
 Label = TypeVar("Label")
 # Registers do not hold these two types, so they are loaded and stored as integers.
@@ -52,6 +52,14 @@ class Pointer:
             return from_scalars([self[step * lane] for lane in range(lanes)])
         loaded = builder().load(self._cast(llvm_type(self._stored, lanes)), align=self._stored.itemsize)
         values = Values(loaded, self._stored)
+        return from_half(values) if self.dtype == FLOAT16 else values
+
+    def load_where(self, wanted: Values) -> Values:
+        """Load the wanted lanes, and give 0 for the others, whose memory need not exist. Only x86 does it quickly."""
+        zeros = constant(0, self._stored, wanted.lanes).ir
+        name = f"llvm.masked.load.v{wanted.lanes}{zeros.type.element.intrinsic_name}.p0"
+        arguments = [self._cast(zeros.type), I32(self._stored.itemsize), wanted.ir, zeros]
+        values = Values(emit.call(name, zeros.type, arguments), self._stored)
         return from_half(values) if self.dtype == FLOAT16 else values
 
     def store(self, values: Values, step: Any = None) -> None:

@@ -242,6 +242,12 @@ def lane_bits(condition: Values) -> Values:
     return Values(builder().zext(builder().bitcast(condition.ir, ir.IntType(condition.lanes)), INT), INT64)
 
 
+def from_lane_bits(bits: Values, lanes: int) -> Values:
+    """Return a condition that holds in lane i if bit i is set."""
+    low = builder().trunc(bits.ir, ir.IntType(lanes))
+    return Values(builder().bitcast(low, llvm_type(BOOL, lanes)), BOOL)
+
+
 def any_lane(condition: Values) -> Values:
     bits = ir.IntType(condition.lanes)
     return Values(builder().icmp_unsigned("!=", builder().bitcast(condition.ir, bits), bits(0)), BOOL)

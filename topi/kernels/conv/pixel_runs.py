@@ -290,4 +290,4 @@ def plan(problem: Problem, schedule: PixelRuns) -> Planned:
     steps = sum(region.tiles * (region.term_count * (term_steps or 1) + TILE_OVERHEAD_STEPS) for region in regions)
     cycles = steps * tile.rows * sum(panel.vector_count for panel in panels) / MULTIPLY_ADDS_A_CYCLE
     job = Job(pixel_runs(variant), table, tables, items, cycles, scratch)
-    return Planned(RunPacking(tile.lanes, tile.vectors), [job], fills_spare_lanes=True)
+    return Planned(RunPacking(tile.lanes, tile.vectors), [job])

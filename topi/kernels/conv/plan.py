@@ -15,6 +15,7 @@ from topi.kernels.conv import (
     amx_blocks,
     channel_lanes_plan,
     depthwise_dots,
+    depthwise_planes_plan,
     depthwise_runs,
     pixel_lanes_plan,
     pixel_runs,
@@ -32,7 +33,7 @@ from topi.kernels.gemm.matmul_plan import matmul_job
 from topi.kernels.movement.relayout import Margin
 from topi.schedules.amx import AmxBlocks
 from topi.schedules.conv import ChannelLanes, GroupLanes, PixelLanes, Schedule, SlidingRows, can_store
-from topi.schedules.depthwise import DepthwiseDots, DepthwiseRuns
+from topi.schedules.depthwise import DepthwiseDots, DepthwisePlanes, DepthwiseRuns
 from topi.schedules.encoding import is_encoded
 from topi.schedules.group_words import GroupWords
 from topi.schedules.matrices import MatrixDots, MatrixPanels, MatrixSchedule
@@ -106,6 +107,7 @@ FAMILIES: dict[type, _Family] = {
     WinogradInt8: _Family(winograd_plan.plan_int8, "N{}C", _reads_in_place, _writes_in_place),
     ScaledInt16: _Family(scaled_windows_plan.plan, "N{}C", _reads_in_place),
     DepthwiseRuns: _Family(depthwise_runs.plan, "N{}C", _reads_nhwc, _writes_nhwc, keeps_rows_whole=True),
+    DepthwisePlanes: _Family(depthwise_planes_plan.plan, "NC{}"),
     DepthwiseDots: _Family(depthwise_dots.plan, "N{}C", _reads_whole_pixels, _writes_whole_pixels),
     AmxBlocks: _Family(amx_blocks.plan, "N{}C", _reads_whole_pixels),
     SpatialPack: _Family(spatial_pack_plan.plan, "N{}C", spatial_pack_plan.can_read, converts_half=False),
@@ -214,7 +216,7 @@ class ConvPlan:
         first = next(iter(self._plans.values()))
         self._whole = first if all(len(axis) == 1 for axis in self._axes) else None
         margin = Margin(workload.out_layout, workload.out_extents, workload.target)
-        self._margin = None if first.planned.fills_spare_lanes else margin
+        self._margin = None if schedule.fills_spare_lanes else margin
         # The usual plan is a single job. Calling it directly saves a small call the checks in `_run`.
         plain = self._whole and not (stage_data or stage_out or self._margin) and len(first.planned.jobs) == 1
         self.run: Run = first.planned.jobs[0].run if plain else self._run

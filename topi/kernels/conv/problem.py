@@ -84,4 +84,3 @@ class Planned(NamedTuple):
     packing: Packing
     jobs: list[Job]
     region_taps: Sequence[Sequence[int]] = ()  # for each region of pixels, the kernel taps that it sums
-    fills_spare_lanes: bool = False

@@ -10,7 +10,7 @@ from topi.core.target import Target
 from topi.kernels.common.boxes import Box
 from topi.kernels.common.patches import Patch, make_grid, overlapping_starts, patches_of
 from topi.runtime.jit import variants
-from topi.runtime.memory import Tables
+from topi.runtime.memory import CACHE_LINE, Tables
 from topi.runtime.threads import Job, UnaryCall, traced_kernel
 from topi.simd.memory import read
 from topi.simd.trace import Pointer, held_type
@@ -21,8 +21,9 @@ from topi.simd.values import Values, concatenate
 _SHUFFLE_BYTES = 16
 # Wider vectors would need more registers, and gain nothing once memory is the limit.
 _VECTOR_BYTES = 32
-# A patch's source and result fit in L1 together, so each cache line is fetched once.
-PATCH_BYTES = 16 << 10
+# A patch reads runs of the source that are long enough to be prefetched, and stays in L2.
+PATCH_BYTES = 64 << 10
+_PATCH_COLUMNS = 64
 # Rows that are a multiple of this apart crowd into one set of the cache.
 _L1_PERIOD = 4096
 ITEM_BYTES = 32 << 10
@@ -114,6 +115,21 @@ def transpose(block: Block, source: np.dtype, result: np.dtype, shifts: bool) ->
     return traced_kernel(move_patches)
 
 
+def _squares(rows: int, columns: int, lanes: int, source_pitch: int, result_pitch: int) -> Block:
+    """Choose a block of squares, so that a cache line is used up before others in its set push it out."""
+    side = min(8 if min(rows, columns) >= 8 else 4, lanes)
+    if source_pitch % (_L1_PERIOD // 2) == 0:
+        return Block(side, side, side, downward=True)
+    if result_pitch % _L1_PERIOD == 0:
+        # A flat block fills its lines of the result at once, but it comes back to each line of the source more often.
+        is_flat = side == 8 and columns >= 16 and source_pitch % (_L1_PERIOD // 16)
+        return Block(4, 16, 4) if is_flat else Block(side, side, side)
+    # Two squares use up a line: one of the result if its rows are short, and else one of the source.
+    if columns <= _PATCH_COLUMNS and result_pitch % CACHE_LINE == 0:
+        return Block(side, min(2, columns // side) * side, side, downward=True)
+    return Block(min(2, rows // side) * side, side, side)
+
+
 def transpose_job(box: Box, source: np.dtype, result: np.dtype, addend: int, target: Target) -> Job | None:
     """Return the job that transposes a box, or None if the box is not a transposition that vectors can do."""
     columns, *outer = box.loops
@@ -122,25 +138,20 @@ def transpose_job(box: Box, source: np.dtype, result: np.dtype, addend: int, tar
         return None
     outer.remove(rows)
     lanes = min(_VECTOR_BYTES, target.vector_bytes) // held_type(result).itemsize
-    shorter = min(rows[0], columns[0])
-    crowded_source, crowded_result = (pitch * result.itemsize % _L1_PERIOD == 0 for pitch in (columns[1], rows[2]))
+    pitches = columns[1] * result.itemsize, rows[2] * result.itemsize
     if columns[0] == rows[2] < min(8, lanes) <= lanes <= rows[0]:
         block = Block(lanes, columns[0], 0)
     elif rows[0] == columns[1] < min(8, lanes) <= lanes <= columns[0]:
         block = Block(rows[0], lanes, 0)
-    elif shorter >= min(4, lanes):
-        side = min(8 if shorter >= 8 else 4, lanes)
-        # Two squares use up a cache line of the source. But crowded rows must not outnumber the ways of the cache.
-        squares = 1 if crowded_source or crowded_result else min(2, rows[0] // side)
-        block = Block(squares * side, side, side, crowded_source)
+    elif min(rows[0], columns[0]) >= min(4, lanes):
+        block = _squares(rows[0], columns[0], lanes, *pitches)
     else:
         return None
-    elements = PATCH_BYTES // result.itemsize
-    # A patch takes whole pixels of a channels-last source, so that it is read in order.
-    fewest = 16 if abs(columns[1]) < rows[2] else 64
-    if crowded_result:  # Each row is then in a page of its own, where only a long run gets prefetched.
-        fewest = 64 if crowded_source else 256
-    patch_columns = min(columns[0], max(fewest, block.columns, elements // rows[0] // block.columns * block.columns))
+    elements, fewest = PATCH_BYTES // result.itemsize, _PATCH_COLUMNS
+    if pitches[1] % _L1_PERIOD == 0 and block.rows >= block.columns:
+        # Each row is then in a page of its own, where only a long run gets prefetched, and few rows fit the cache.
+        elements, fewest = elements // 4, 4 * fewest
+    patch_columns = min(columns[0], max(fewest, elements // rows[0] // block.columns * block.columns))
     patch = max(1, elements // patch_columns // block.rows) * block.rows, patch_columns
     tables = Tables()
     grid = make_grid(box.starts, [columns, rows, *outer], patch, ITEM_BYTES // result.itemsize, tables)
