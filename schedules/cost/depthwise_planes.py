@@ -1,5 +1,6 @@
 """The schedule and the estimate of the planar depthwise kernel."""
 
+import math
 from functools import lru_cache
 
 from topi.core.attributes import ceil_div
@@ -20,11 +21,11 @@ def _estimate(workload: Workload, tile: Tile) -> Estimate:
     cpu, lanes = cpu_model(workload.target), tile.lanes(workload.dtype)
     _, height, width = workload.windows
     row_steps = max(width.out_size, ceil_div(width.size, width.stride)) / lanes
-    row_steps = row_steps if rows_run_on(height, width) else ceil_div(row_steps, 1)
+    row_steps = row_steps if rows_run_on(height, width) else math.ceil(row_steps)
     band_rows = balanced(height.out_size, _BAND_STEPS / row_steps)
     step = workload.taps / cpu.fmas_per_cycle + _STEP_CYCLES * width.stride
     step += _COLUMN_CYCLES * (width.kernel - 1)
-    band = ceil_div(band_rows * row_steps, 1) * step + _BAND_CYCLES
+    band = math.ceil(band_rows * row_steps) * step + _BAND_CYCLES
     schedule = DepthwisePlanes(
         tile, band_rows=band_rows, item_bands=max(1, int(cpu.item_cycles * _ITEM_FRACTION / band))
     )

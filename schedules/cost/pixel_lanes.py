@@ -133,14 +133,26 @@ def _image_cycles(workload: Workload, phase: _Phase, tile: Tile, height: int, wi
     )
     filters = ceil_div(workload.group_outputs, tile.rows) * phase.sharing
     planes = max(1, workload.batch) * workload.groups * phase.depth * phase.stagings
-    shares = ceil_div(_ENOUGH_BANDS, planes * ceil_div(phase.height, height) * ceil_div(phase.width, width))
+    bands = planes * ceil_div(phase.height, height) * ceil_div(phase.width, width)
     least = cpu_model(workload.target).item_cycles * filters / _band_cycles(workload, phase, tile, height, width)
-    return cycles * planes, balanced(filters, max(least, ceil_div(filters, shares)))
+    item_filters = balanced(filters, max(least, ceil_div(filters, ceil_div(_ENOUGH_BANDS, bands))))
+    if bands == 1 and item_filters < filters:  # Every thread that takes some of the filters stages the band again.
+        cycles += _staging(workload, phase, tile.lanes(workload.dtype), height, width)
+    return cycles * planes, item_filters
 
 
 def _strided_cycles(step: int) -> float:
     """Return the cycles to move one of some elements that lie `step` apart. Cache lines add up to two cycles."""
     return _STRIDED_CYCLES + min(step / _LINE_ELEMENTS, 2)
+
+
+def _staging(workload: Workload, phase: _Phase, lanes: int, height: int, width: int) -> float:
+    """Return the cycles to stage one band."""
+    step = phase.in_step
+    per_cell = _STAGE_CYCLES[step] / lanes if step in _STAGE_CYCLES else _strided_cycles(step)
+    if workload.taps > 1:
+        per_cell += 1 / lanes
+    return phase.planes * (height + phase.halo_height) * (_ROW_CYCLES + (width + phase.halo_width) * per_cell)
 
 
 def _band_cycles(workload: Workload, phase: _Phase, tile: Tile, height: int, width: int) -> float:
@@ -162,13 +174,10 @@ def _band_cycles(workload: Workload, phase: _Phase, tile: Tile, height: int, wid
     stores = _PARTIAL_STORE_CYCLES * rows * (2 * split_tiles + (1 if length % lanes else 0))
     if phase.out_step > 1:
         stores = rows * height * width * _strided_cycles(phase.out_step)
-    step = phase.in_step
-    per_cell = _STAGE_CYCLES[step] / lanes if step in _STAGE_CYCLES else _strided_cycles(step)
-    if workload.taps > 1:
-        per_cell += 1 / lanes
-    staging = phase.planes * (height + phase.halo_height) * (_ROW_CYCLES + pitch * per_cell)
     weight_bytes = workload.group_outputs * phase.steps * workload.dtype.itemsize
     per_byte = _L3_CYCLES_PER_BYTE if weight_bytes > cpu.l2_bytes / 2 else _L2_CYCLES_PER_BYTE
     restart = _CHANNEL_CYCLES * workload.group_outputs + weight_bytes * per_byte
     per_filter = sums + TILE_CYCLES * (full_tiles + (1 if last_vectors else 0)) + stores
-    return phase.sharing * filters * per_filter + staging + restart + _BAND_CYCLES
+    return (
+        phase.sharing * filters * per_filter + _staging(workload, phase, lanes, height, width) + restart + _BAND_CYCLES
+    )

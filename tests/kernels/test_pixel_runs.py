@@ -5,8 +5,7 @@ import pytest
 
 import topi
 from tests.support.cases import Case, assert_same
-from tests.support.fences import fenced, hostile_memory
-from topi.kernels.conv import weights
+from tests.support.fences import run_fenced
 from topi.schedules import PixelRuns, Tile
 
 LAST = {"data_layout": "NHWC"}
@@ -31,29 +30,18 @@ CASES = {
 }
 
 
-def run(case, schedule, at_end):
-    (data, weight, bias), attrs = case.arguments()
-    workload = topi.explain(case.op, data, weight, bias, **attrs).workload
-    residual = attrs.get("residual")
-    out = fenced(np.full(workload.out_shape, np.nan, workload.out_dtype), at_end)
-    with hostile_memory(at_end):
-        convolve = weights.plan(workload, schedule)(weight, bias, {})
-        convolve(fenced(data, at_end), None if residual is None else fenced(residual, at_end), out)
-    return out
-
-
 @pytest.mark.parametrize("name", CASES)
 @pytest.mark.parametrize("dtype", ["float32", "float16"])
 def test_each_kind_of_layer(name, dtype):
     case = Case(**vars(CASES[name]) | {"dtype": dtype})
     for item_tiles, at_end in [(1, False), (5, True)]:
-        assert_same(run(case, PixelRuns(Tile(4, 3, 32), item_tiles=item_tiles), at_end), case.expected())
+        assert_same(run_fenced(case, PixelRuns(Tile(4, 3, 32), item_tiles=item_tiles), at_end), case.expected())
 
 
 @pytest.mark.parametrize("outputs", [4, 5, 7, 8, 9, 12, 13, 17])
 def test_channels_around_the_edges_of_the_vectors_and_panels(outputs):
     case = Case(2, 6, outputs, (3, 5), (1, 1), residual=True, attrs={**LAST, "activation": ("leaky_relu", 0.5)})
-    assert_same(run(case, PixelRuns(Tile(6, 2, 16)), at_end=True), case.expected())
+    assert_same(run_fenced(case, PixelRuns(Tile(6, 2, 16)), at_end=True), case.expected())
 
 
 @pytest.mark.parametrize("name", ["x86-avx2", "x86-avx512"])

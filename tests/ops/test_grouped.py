@@ -96,7 +96,8 @@ def test_depthwise_reads_the_image_in_place(cpu, layout):
     )
     rows = op.explain(data)
     kernel = {"NCHW": "nchw", "NHWC": "nhwc_unrolled", "NCHW16c": "NCHWc"}[layout]
-    assert rows.chosen.name == f"depthwise_conv2d_{kernel}.generic"
+    is_shifted = layout == "NCHW" and rows.workload.target.vector_bytes == 64
+    assert rows.chosen.name == "depthwise_conv2d_" + ("nchw_shifted.x86" if is_shifted else f"{kernel}.generic")
     assert not any([rows.schedule.pads, rows.schedule.stage_data, rows.schedule.stage_out])
 
 

@@ -9,6 +9,8 @@ from unittest import mock
 
 import numpy as np
 
+import topi
+from topi.kernels.conv import weights
 from topi.runtime.memory import scratch
 
 _PROT_NONE, _PAGE_NOACCESS = 0, 1
@@ -58,3 +60,15 @@ def hostile_memory(at_end):
             mock.patch.object(scratch, "get", lambda _, size, keep=0: fenced_empty((size,), np.uint8, at_end))
         )
         yield
+
+
+def run_fenced(case, schedule, at_end):
+    """Runs a convolution under a schedule, with every array against a fence."""
+    (data, weight, bias), attrs = case.arguments()
+    workload = topi.explain(case.op, data, weight, bias, **attrs).workload
+    residual = attrs.get("residual")
+    out = fenced(np.full(workload.out_shape, np.nan, workload.out_dtype), at_end)
+    with hostile_memory(at_end):
+        convolve = weights.plan(workload, schedule)(weight, bias, {})
+        convolve(fenced(data, at_end), None if residual is None else fenced(residual, at_end), out)
+    return out

@@ -21,6 +21,7 @@ from topi.schedules.conv import MOST_TERMS
 from topi.schedules.matrices import MatrixDots, MatrixPanels, MatrixSchedule
 from topi.schedules.matrix_loops import Matrices, matrices_of
 
+_READING_ROWS = 4  # Reading b takes as long as multiplying this many rows by it.
 _ITEM_PRODUCTS = 1 << 18
 # A panel is transposed in squares of at most this many lanes, and at most this many bytes a row.
 _SQUARE_LANES, _SQUARE_BYTES = 8, 32
@@ -59,7 +60,8 @@ def matmul_job(
     options = schedule.swap, m.columns.out != 1, is_dense, activation.kind if activation else ""
     product = Product(m.a_dtype, m.b_dtype, m.dtype, m.out_dtype, rows, vectors, lanes, *options)
     patch = max(rows, schedule.patch_rows), max(width, schedule.patch_columns)
-    grid = make_grid([0] * VIEWS, [m.columns, m.rows, *merged(m.batch)], patch, _ITEM_PRODUCTS // max(1, depth), tables)
+    item_results = _ITEM_PRODUCTS * m.rows.extent // (max(1, depth) * (m.rows.extent + _READING_ROWS))
+    grid = make_grid([0] * VIEWS, [m.columns, m.rows, *merged(m.batch)], patch, item_results, tables)
     block, rows_bytes, panels_bytes, partial_bytes = 1, 0, 0, 0
     if isinstance(schedule, MatrixPanels):
         block = max(1, min(depth, max(_LEAST_BLOCK_DEPTH, min(schedule.block_depth, MOST_TERMS // 2))))
@@ -79,7 +81,7 @@ def matmul_job(
     parameters = activation_parameters(activation, m.dtype, tables)
     plan = Plan(tables.add(grid), depth, m.depth.a, m.depth.b, block, parameters, **offsets)
     row_products = math.prod(loop.extent for loop in m.batch) * m.columns.extent * (depth + 8)
-    return Job(kernel, plan, tables, grid.items, row_products * (m.rows.extent + 4) / 16, scratch)
+    return Job(kernel, plan, tables, grid.items, row_products * (m.rows.extent + _READING_ROWS) / 16, scratch)
 
 
 def _overflow(m: Matrices, a: tuple[int, int], b: tuple[int, int]) -> tuple[int, np.dtype] | None:
