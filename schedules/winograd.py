@@ -11,7 +11,7 @@ from topi.core.target import INSTRUCTION_SETS
 from topi.core.view import View
 from topi.core.window import Window
 from topi.core.workload import Workload
-from topi.schedules.conv import MOST_TERMS, Schedule
+from topi.schedules.conv import MOST_TERMS, ChannelLanes, Schedule
 from topi.schedules.cook_toom import MOST_POINTS, error_growth
 from topi.schedules.encoding import Encoding, own_type, weight_zeros
 from topi.schedules.scaled import keeps_fast_bound, rounding_unsupported_reason
@@ -88,6 +88,16 @@ class Winograd(Schedule):
     def writes_in_place(self, workload: Workload) -> bool:
         lanes = self.tile.lanes(workload.dtype)
         return _has_vectors(workload.out_view, workload.groups, workload.group_outputs, lanes)
+
+
+@dataclass(frozen=True, kw_only=True)
+class DirectOnWinograd(ChannelLanes):
+    """Direct sums over the original weights, which Winograd's packed ones include.
+
+    A layer that was packed for a large image can then run a tiny one, whose squares would be mostly empty.
+    """
+
+    packed_for: Winograd
 
 
 @dataclass(frozen=True)

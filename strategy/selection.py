@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 from topi.core.target import Target
 from topi.core.workload import Workload
 from topi.schedules import Schedule, records
-from topi.schedules.cost import channel_lanes, scaled
+from topi.schedules.cost import channel_lanes, depthwise_runs, scaled, winograd
 from topi.strategy import registry
 from topi.strategy.conditions import Condition, fast_precision, faster
 from topi.strategy.explanation import AnyWorkload, Candidate, Explanation
@@ -90,24 +90,41 @@ def _select(workload: AnyWorkload, name: str | None, _table_version: object, kno
     return first_that_applies(workload, [name])
 
 
-def select_like(workload: Workload, usual: Workload, known: records.Records) -> Choice:
+class Usual(NamedTuple):
+    """One layer on data of other sizes."""
+
+    typical: Workload  # Its kernel decides how the weight is packed.
+    small: Workload | None = None  # It stands for the data, if that is in the class of small sizes.
+
+
+def select_like(workload: Workload, usual: Usual, known: records.Records) -> Choice:
     """Choose what would run the same layer on data of its usual size, if that can run this size too.
 
-    The layer then has one kernel and one packed weight for all sizes, and a new size needs no search. A tuning record
-    for the size itself, among the `known` ones, and a user's implementation, still come first.
+    The layer then has one packed weight for all sizes, and a new size needs no search. A tuning record for the size
+    itself, among the `known` ones, and a user's implementation, still come first.
     """
     if is_users_choice(workload, known):
         return select(workload)
     row, schedule, *_ = _usual_choice(usual)
-    schedule = schedule and scaled.refitted(channel_lanes.refitted(schedule, workload), workload)
+    if schedule and workload.data_shape != usual.typical.data_shape:
+        for kernel in (channel_lanes, depthwise_runs, scaled):
+            schedule = kernel.refitted(schedule, workload)
     if not schedule or schedule.unsupported_reason(workload):
         return select(workload)
     return Choice(row, schedule, is_borrowed=True)
 
 
 @lru_cache(maxsize=1024)
-def _usual_choice(usual: Workload) -> Choice:
-    return by_priority(usual, built_in=True)
+def _usual_choice(usual: Usual) -> Choice:
+    choice = by_priority(usual.typical, built_in=True)
+    if not (usual.small and choice.schedule):
+        return choice
+    schedule = winograd.direct_if_faster(usual.small, choice.schedule)
+    if schedule is choice.schedule:
+        return choice
+    # The rows that need not be faster than any other are those of the direct kernel.
+    rows = (each.row for each in applicable(usual.small) if faster not in each.row.prefers and not each.row.make)
+    return Choice(next(rows), schedule)
 
 
 def is_users_choice(workload: AnyWorkload, known: records.Records) -> bool:

@@ -17,6 +17,7 @@ from topi.schedules.encoding import is_encoded
 from topi.schedules.pairs import PairedChannels
 from topi.schedules.targets import cpu_model
 from topi.schedules.tiles import Tile
+from topi.schedules.winograd import DirectOnWinograd, Winograd
 
 MOST_ITEM_TILES = 256  # This bounds the tables that list a work item's pixels.
 _LEAST_CACHED_TILES = 16  # A work item takes this many tiles even if their input overflows its share of L2.
@@ -80,10 +81,16 @@ def paired(workload: Workload) -> Estimate | None:
 
 def refitted(schedule: Schedule, workload: Workload) -> Schedule:
     """Return a schedule that was chosen for another size, with work items to suit this one. Only this kernel's vary."""
-    if type(schedule) is not ChannelLanes:
+    if type(schedule) not in (ChannelLanes, DirectOnWinograd):
         return schedule
     own = _estimate_tile(workload, schedule.stage_data, schedule.tile).schedule
-    return replace(own, chunk_channels=schedule.chunk_channels)  # type: ignore[call-arg]
+    return replace(schedule, **{name: value for name, value in vars(own).items() if name != "chunk_channels"})
+
+
+def on_winograd(workload: Workload, packed_for: Winograd) -> Estimate:
+    """Sum directly, over the weights as they were packed for a schedule of Winograd's."""
+    schedule, cycles = _estimate_tile(workload, workload.data_view.step("C") != 1, packed_for.tile)
+    return Estimate(DirectOnWinograd(**vars(schedule), packed_for=packed_for), cycles)
 
 
 def _listed_taps(window: Window) -> int:

@@ -3,8 +3,9 @@
 from dataclasses import replace
 from functools import lru_cache
 
-from topi.core.attributes import ceil_div
+from topi.core.attributes import ceil_div, floor_power_of_two
 from topi.core.workload import Workload
+from topi.schedules.conv import Schedule
 from topi.schedules.cost.common import TILE_CYCLES, Estimate, cheapest, staging_cycles
 from topi.schedules.depthwise import DepthwiseRuns
 from topi.schedules.targets import cpu_model
@@ -31,6 +32,14 @@ def _estimate(workload: Workload, tile: Tile) -> Estimate:
     is_staged = workload.data_layout != "NHWC"
     staging = staging_cycles(workload, replace(schedule, stage_data=is_staged, stage_out=is_staged))
     return Estimate(schedule, max(1, workload.batch) * height.out_size * per_row + staging)
+
+
+def refitted(schedule: Schedule, workload: Workload) -> Schedule:
+    """Return a schedule that was chosen for another size, with a tile that is no longer than a row of this one."""
+    width = workload.windows[2].out_size
+    if not isinstance(schedule, DepthwiseRuns) or not 0 < width < schedule.tile.rows:
+        return schedule
+    return replace(schedule, tile=replace(schedule.tile, rows=floor_power_of_two(width)))
 
 
 @lru_cache(maxsize=256)

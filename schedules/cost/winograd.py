@@ -10,9 +10,10 @@ from typing import Any, NamedTuple
 from topi.core.attributes import ceil_div, round_up
 from topi.core.workload import Workload
 from topi.runtime.threads import SCRATCH_LIMIT
+from topi.schedules.conv import Schedule
 from topi.schedules.cook_toom import MOST_POINTS
 from topi.schedules.cost import common, scaled
-from topi.schedules.cost.channel_lanes import packing_cycles
+from topi.schedules.cost.channel_lanes import on_winograd, packing_cycles
 from topi.schedules.cost.common import TILE_CYCLES, Estimate, balanced, cheapest, staging_cycles, step_cycles
 from topi.schedules.encoding import word_dot
 from topi.schedules.targets import cpu_model
@@ -190,6 +191,14 @@ def any_window(workload: Workload, kind: type[Winograd] = Winograd) -> Estimate 
     estimates = [estimate for trial in shapes(workload, first, kind) if (estimate := _estimate(workload, trial))]
     best: Any = sorted(estimates, key=lambda estimate: estimate.cycles)[:_FINALISTS]
     return _cheapest(workload, [replace(each.schedule, tile=tile) for each in best for tile in choices])
+
+
+def direct_if_faster(workload: Workload, schedule: Schedule) -> Schedule:
+    """Return a schedule that was chosen for a larger image, or direct sums over its packed weights if those win."""
+    if type(schedule) is not Winograd or workload.transposed:
+        return schedule
+    direct, own = on_winograd(workload, schedule), _estimate(workload, schedule)
+    return schedule if own and own.cycles < direct.cycles else direct.schedule
 
 
 def any_window_int16(workload: Workload) -> Estimate | None:

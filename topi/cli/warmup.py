@@ -34,10 +34,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def _usual_inputs(declared: dict[str, Any]) -> list[dict[str, tuple[int, ...]]]:
     """Return the inputs' shapes for each of the classes of sizes that most programs stay within."""
-    from topi.graph.usual_sizes import COMMON_SIZES, usual_shapes
+    from topi.graph.usual_sizes import COMMON_SIZES, shapes_with
 
-    sizes = [{name: (batch, *[side] * len(own)) for name, own in declared.items()} for batch, side in COMMON_SIZES]
-    return list({repr(each): each for each in (usual_shapes(declared, size) for size in sizes)}.values())
+    return list({repr(each): each for each in (shapes_with(declared, *size) for size in COMMON_SIZES)}.values())
 
 
 def _model_calls(arguments: argparse.Namespace) -> list[Callable[[], Any]]:

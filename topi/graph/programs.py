@@ -17,7 +17,14 @@ from topi.graph.passes.pipeline import detach, optimise, optimise_for_shapes, wi
 from topi.graph.passes.specialisation import Specialiser
 from topi.graph.printing import listing
 from topi.graph.steps import Planner
-from topi.graph.usual_sizes import usual_shapes
+from topi.graph.usual_sizes import (
+    Declared,
+    is_smaller,
+    shapes_with,
+    typical_nodes,
+    usual_shapes,
+    with_last_side_unknown,
+)
 from topi.graph.walks import in_order
 from topi.runtime.locks import with_planning_lock
 from topi.strategy import registry
@@ -59,9 +66,10 @@ class Whole:
         # Only the graph as it was written has the checks and the terms.
         self._checks = Specialiser([x for x in nodes if x.op in ("deferred", "check_shape")])
         self._outputs = optimise(
-            detached, *options, lambda outputs: self._usual(Specialiser(outputs), usual_shapes(self._declared))
+            detached, *options, lambda outputs: self._usual(Specialiser(outputs), shapes_with(self._declared))
         )
         self._optimised, self._planner = Specialiser(self._outputs), Planner(options.target)
+        self._typicals: BoundedCache[tuple[Shapes, list[Expr]]] = BoundedCache(_MOST_PLANS)
         self._planners: BoundedCache[Planner] = BoundedCache(_MOST_PLANS)  # for each class of sizes
         self._executors: BoundedCache[Executor] = BoundedCache(_MOST_PLANS)
         self._frames: list[Frame] = []
@@ -78,16 +86,23 @@ class Whole:
         except ValueError:
             return {}
 
+    def _typical(self, declared: Declared) -> tuple[Shapes, list[Expr]]:
+        find = partial(typical_nodes, declared, partial(self._usual, self._optimised))
+        return self._typicals.get_or_make(tuple(declared.values()), find)
+
     def _planner_for(self, shapes: Shapes) -> Planner:
-        usual, of_one = (usual_shapes(self._declared, shapes, any_batch=each) for each in (False, True))
-        if usual == of_one == shapes:
+        if shapes == self._declared:
             return self._planner
+        declared = (
+            self._declared if self._typical(self._declared)[1] else with_last_side_unknown(self._declared, shapes)
+        )
+        (typical, nodes), usual = self._typical(declared), usual_shapes(declared, shapes)
 
         def make() -> Planner:
-            nodes = list(self._usual(self._optimised, usual).values())
-            if of_one != usual:  # A batch gains little from kernels of its own, which would need other packed weights.
-                nodes += [node for node in self._usual(self._optimised, of_one).values() if "conv" in node.op]
-            return self._planner.like(nodes)
+            if not nodes:  # The graph takes none of the typical sizes, so each class stands alone.
+                return self._planner.like(self._usual(self._optimised, usual).values())
+            small = self._usual(self._optimised, usual).values() if is_smaller(usual, typical) else ()
+            return self._planner.like(nodes, small)
 
         return self._planners.get_or_make(tuple(usual.values()), make)
 
@@ -135,7 +150,8 @@ class Whole:
         return [self._outputs]
 
     def __repr__(self) -> str:
-        usual = self._latest or (self._usual(self._optimised, usual_shapes(self._declared)), self._planner)
+        shapes = shapes_with(self._declared)
+        usual = self._latest or (self._usual(self._optimised, shapes), self._planner_for(shapes))
         return listing(self._outputs, usual[0], usual[1].for_one_graph())
 
 

@@ -24,7 +24,7 @@ from topi.schedules import records
 from topi.strategy.binding import Bound
 from topi.strategy.compiling import plan_together
 from topi.strategy.operators import DEFINED
-from topi.strategy.selection import Choice, select, select_like
+from topi.strategy.selection import Choice, Usual, select, select_like
 
 
 class Step(NamedTuple):
@@ -66,7 +66,7 @@ class Planner:
     def __init__(self, target: Target) -> None:
         self.target = target
         self._packings: WeakKeyDictionary[Expr, dict[Any, Any]] = WeakKeyDictionary()
-        self._usual: dict[Any, Workload] = {}
+        self._usual: dict[Any, Usual] = {}
         self._shared: dict[Any, Bound] = {}
         self._records = records.Records()
 
@@ -76,16 +76,23 @@ class Planner:
         planner._shared, planner._records = {}, records.current() if self._usual else self._records
         return planner
 
-    def like(self, nodes: Iterable[Expr]) -> "Planner":
-        """Return a planner that gives each layer the kernel of the last among these that has the same weight."""
-        planner = copy.copy(self)
-        planner._usual = {_use(x): workload_of(x, self.target) for x in nodes if _is_prepared(x) and all(x.shape)}
+    def like(self, typical: Iterable[Expr], small: Iterable[Expr] = ()) -> "Planner":
+        """Return a planner that gives each layer the kernel of the last typical node that has the same weight.
+
+        The `small` nodes are the same layers on small inputs, for which a kernel may sum directly instead.
+        """
+        planner, (workloads, small_ones) = copy.copy(self), map(self._layers, (typical, small))
+        planner._usual = {use: Usual(workload, small_ones.get(use)) for use, workload in workloads.items()}
         return planner
+
+    def _layers(self, nodes: Iterable[Expr]) -> dict[Any, Workload]:
+        return {_use(node): workload_of(node, self.target) for node in nodes if _is_prepared(node) and all(node.shape)}
 
     def _choose(self, node: Expr, workload: Any) -> Choice:
         usual = self._usual.get(_use(node)) if _is_prepared(node) else None
-        is_alike = usual and usual.data_shape != workload.data_shape and _reading(usual) == _reading(workload)
-        return select_like(workload, usual, self._records) if usual and is_alike else select(workload)
+        if usual and _reading(usual.typical) == _reading(workload):
+            return select_like(workload, usual, self._records)
+        return select(workload)
 
     def kernel_name(self, node: Expr) -> str:
         return self._choose(node, workload_of(node, self.target)).row.name if node.op in DEFINED else ""

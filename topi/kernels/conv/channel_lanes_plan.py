@@ -2,6 +2,7 @@
 
 import itertools
 import math
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -25,11 +26,13 @@ from topi.kernels.conv.group_words import WordPacking
 from topi.kernels.conv.packing import GroupPacking, Packing, PanelPacking
 from topi.kernels.conv.pairing import PairPacking
 from topi.kernels.conv.pairs import Run
-from topi.kernels.conv.panels import channel_panels, panel_tables
+from topi.kernels.conv.panels import Panel, channel_panels, panel_tables
 from topi.kernels.conv.parameters import row_pitch
 from topi.kernels.conv.pixel_products import Segment
 from topi.kernels.conv.pixel_regions import OFFSET_LANES, Pixels, Region
 from topi.kernels.conv.problem import MULTIPLY_ADDS_A_CYCLE, SPACE, TILE_OVERHEAD_STEPS, Planned, Problem
+from topi.kernels.conv.winograd_plan import float_packing
+from topi.kernels.conv.winograd_weights import phases_of
 from topi.kernels.gemm.microkernel import lookahead_step
 from topi.runtime.jit import Compiled
 from topi.runtime.memory import Tables
@@ -38,6 +41,7 @@ from topi.schedules.conv import MOST_TERMS, ChannelLanes, GroupLanes, PixelRows
 from topi.schedules.group_words import GroupWords
 from topi.schedules.pairs import WINDOW, PairedChannels
 from topi.schedules.tiles import Tile
+from topi.schedules.winograd import DirectOnWinograd
 from topi.simd.memory import FIELD_BYTES
 
 _WEIGHT_BYTES_A_CYCLE = 24  # A core reads weights from L2 at about this rate.
@@ -65,21 +69,42 @@ class _Sweep(NamedTuple):
     depth: int  # of the blocks in the packed weights
     tap_size: int  # the elements that the packed weights have for one tap of a block
     joins_taps: bool
+    # If the weights are ordered by tap and then by channel, this lists the taps in that order.
+    outer_taps: Sequence[int] = ()
 
 
-def plan_channel_lanes(problem: Problem, schedule: ChannelLanes) -> Planned:
-    tables = Tables()
+def _channel_sweep(problem: Problem, schedule: ChannelLanes, panel_size: int | None, tables: Tables) -> _Sweep:
+    """Return the sweep over weights in `PanelPacking`, or over panels that are `panel_size` apart."""
     width, depth = schedule.tile.width(problem.dtype), _block_depth(problem, schedule)
     full, rest = divmod(problem.group_inputs, depth)
     most = max(1, _chunk_elements(problem, schedule) // depth)
     chunks = [(min(most, full - first), depth) for first in range(0, full, most)]
     if rest:
         chunks.append((1, rest))
-    panel_size = problem.taps * round_up(problem.group_inputs, depth) * width
+    panel_size = panel_size or problem.taps * round_up(problem.group_inputs, depth) * width
     panels, columns = channel_panels(problem, schedule.tile, panel_size, tables)
     kernel = channel_lanes(problem.tile_type(schedule), _arithmetic(problem, schedule))
     packing = PanelPacking(depth, width, problem.encoding.pack, problem.encoding.weight)
-    sweep = _Sweep(kernel, packing, panels, columns, chunks, depth, depth * width, joins_taps=rest == 0)
+    return _Sweep(kernel, packing, panels, columns, chunks, depth, depth * width, joins_taps=rest == 0)
+
+
+def plan_channel_lanes(problem: Problem, schedule: ChannelLanes) -> Planned:
+    tables = Tables()
+    return _plan_sweep(problem, schedule, _channel_sweep(problem, schedule, None, tables), tables)
+
+
+def plan_on_winograd(problem: Problem, schedule: DirectOnWinograd) -> Planned:
+    tables, packing, inputs = Tables(), float_packing(problem, schedule.packed_for), problem.group_inputs
+    [phase] = phases_of(packing.cuts, inputs, packing.tile.width, keeps_taps=True)
+    sweep = _channel_sweep(problem, schedule, phase.panel_size, tables)
+    order = np.ravel_multi_index(tuple(zip(*phase.taps, strict=True)), [window.kernel for window in problem.windows])
+    sweep = sweep._replace(
+        packing=packing,
+        panels=sweep.panels + Panel(data_at=0, weight_at=phase.taps_at, channel=0, out_at=0),
+        tap_size=inputs * packing.tile.width,
+        joins_taps=False,
+        outer_taps=order.tolist(),
+    )
     return _plan_sweep(problem, schedule, sweep, tables)
 
 
@@ -135,7 +160,8 @@ def _arithmetic(problem: Problem, schedule: PixelRows) -> Arithmetic:
 
 def _plan_sweep(problem: Problem, schedule: PixelRows, sweep: _Sweep, tables: Tables) -> Planned:
     tile, itemsize, width = schedule.tile, problem.dtype.itemsize, schedule.tile.width(problem.dtype)
-    block = Segment(problem.data.offset("C", sweep.depth), problem.taps * sweep.tap_size, 0)
+    block_size = sweep.depth * width if sweep.outer_taps else problem.taps * sweep.tap_size
+    block = Segment(problem.data.offset("C", sweep.depth), block_size, 0)
     regions, region_taps, longest = _regions(problem, tile, sweep, np.outer(range(sweep.chunks[0][0]), block), tables)
     tiles, panels = regions[-1].end_tile, len(sweep.panels)
     item_tiles, item_panels = min(schedule.item_tiles, tiles), min(schedule.item_panels, panels)
@@ -173,7 +199,7 @@ def _plan_sweep(problem: Problem, schedule: PixelRows, sweep: _Sweep, tables: Ta
         panel_items=panel_items,
         chunks=tables.add(chunks),
         chunk_count=len(chunks),
-        ahead_step=lookahead_step(problem.taps * width * itemsize, mean_taps * strip),
+        ahead_step=0 if sweep.outer_taps else lookahead_step(problem.taps * width * itemsize, mean_taps * strip),
         next_rows=tables.add(_next_rows(problem, schedule, panels)),
         parameter_pitch=row_pitch(problem.groups * problem.group_outputs),
         epilogue=problem.epilogue(schedule, tables),
@@ -229,6 +255,8 @@ def _regions(
             for (kz, z), (ky, y), (kx, x) in itertools.product(*[span.taps for span in spans])
         }
         region_taps.append(list(taps))
+        if sweep.outer_taps:
+            taps = {place: taps[tap] for place, tap in enumerate(sweep.outer_taps) if tap in taps}
         segments = _segments(taps, sweep.depth, sweep.tap_size, sweep.joins_taps)
         longest = max([longest, *[segment.taps for segment in segments]])
         in_every_block = blocks[:, np.newaxis] + np.array(segments, np.int64).reshape(-1, blocks.shape[1])

@@ -42,7 +42,7 @@ from topi.schedules.pairs import PairedChannels
 from topi.schedules.pixel_runs import PixelRuns
 from topi.schedules.scaled import ScaledInt16
 from topi.schedules.spatial_pack import SpatialPack
-from topi.schedules.winograd import Winograd, WinogradInt8, WinogradInt16
+from topi.schedules.winograd import DirectOnWinograd, Winograd, WinogradInt8, WinogradInt16
 
 # run(data, weight, bias, residual, out), on dense arrays; `out` overlaps none of the others.
 Run = Callable[[Array, Array, Array, Array | None, Array], None]
@@ -96,6 +96,7 @@ def _writes_nhwc(workload: Workload, schedule: Schedule) -> bool:
 
 FAMILIES: dict[type, _Family] = {
     ChannelLanes: _Family(channel_lanes_plan.plan_channel_lanes, "N{}C", channel_lanes_plan.can_read),
+    DirectOnWinograd: _Family(channel_lanes_plan.plan_on_winograd, "N{}C", channel_lanes_plan.can_read),
     PairedChannels: _Family(channel_lanes_plan.plan_paired_channels, "N{}C", _reads_whole_pixels),
     GroupLanes: _Family(channel_lanes_plan.plan_group_lanes, "N{}C", _reads_in_place),
     GroupWords: _Family(channel_lanes_plan.plan_group_words, "N{}C", _reads_whole_pixels),

@@ -40,19 +40,19 @@ def _float_job(problem: Problem, schedule: Winograd, multiplier: Multiplier, pha
     return _job(problem, schedule, phases, kernel, activation_parameters(activation, problem.dtype, tables), tables)
 
 
-def _float_packing(problem: Problem, schedule: Winograd) -> WinogradPacking:
+def float_packing(problem: Problem, schedule: Winograd) -> WinogradPacking:
     tile = problem.tile_type(schedule)
     return WinogradPacking(schedule.cuts(problem.windows), tile_type(tile.dtype, tile.lanes, 1, tile.vectors))
 
 
 def plan(problem: Problem, schedule: Winograd) -> Planned:
-    packing = _float_packing(problem, schedule)
+    packing = float_packing(problem, schedule)
     phases = phases_of(packing.cuts, problem.group_inputs, packing.tile.width, keeps_taps=True)
     return Planned(packing, [_float_job(problem, schedule, Multiplier(), phases)])
 
 
 def plan_int16(problem: Problem, schedule: WinogradInt16) -> Planned:
-    packing = ScaledWinogradPacking(_float_packing(problem, schedule), schedule.chunk_channels)
+    packing = ScaledWinogradPacking(float_packing(problem, schedule), schedule.chunk_channels)
     phases = [scaled for _, scaled in packing.phases(problem.group_inputs)]
     return Planned(packing, [_float_job(problem, schedule, word_multiplier(problem.workload.target), phases)])
 
