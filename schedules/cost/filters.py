@@ -30,6 +30,8 @@ _LINE_BAND_BYTES = 32 << 10  # A window of one row needs no such rows.
 _LEAST_BAND_ROWS, _LEAST_WINDOWS = 32, 4  # A band has this many rows, and is this many windows high.
 _LEAST_BANDS = 8  # Threads share this many evenly enough.
 _NARROW_VECTORS = 4  # A row of at most this many vectors takes a tile of two.
+# Of 16 registers, this tile leaves most of a 3x3 window's weights their own. On AVX2 its rows are whole cache lines.
+_HELD_WINDOW_TILE = 4, 2
 _ROW_CYCLES = 60  # Finding a row of the data and staging its ends costs this much.
 _STORE_CYCLES = 3  # Ending a sum and storing its vector costs this much.
 _UNALIGNED_LOADS = 1.5  # A load that often straddles two cache lines costs as much as this many.
@@ -101,6 +103,8 @@ def _banded(kind: type[FilterRows], workload: FilterWorkload, rows: int) -> Esti
     dtype = kind(cpu.row_tile).sums_type(workload)
     lanes, width = target.vector_bytes // dtype.itemsize, across.out_size * channels
     vectors = 2 if width <= _NARROW_VECTORS * lanes else cpu.row_tile.vectors if rows == 1 else _tile_side(workload)
+    if kind is FilterRows and rows == down.taps == across.taps == 3:
+        rows, vectors = _HELD_WINDOW_TILE
     tile, unit = Tile(rows, vectors, target.vector_bytes), cpu.row_tile.vectors * lanes
     # The rows that the window covers stay in L2.
     kept_rows = (down.taps + rows) * (2 * workload.roles.planes if kind is FilterRows else 2)

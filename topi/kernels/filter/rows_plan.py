@@ -47,8 +47,10 @@ def _taps(workload: FilterWorkload, schedule: FilterRows, pitch: int) -> tuple[A
     if isinstance(schedule, RunningSums):
         offsets = np.array([level * pitch + start * channels for level, start in box_runs(across.taps)])
         return np.array([0, len(offsets)]), offsets
-    is_separable = isinstance(schedule, SeparableFilter)
-    is_tap = np.ones((1, across.taps), bool) if is_separable else workload.is_tap().reshape(-1, across.taps)
+    if isinstance(schedule, SeparableFilter) or not workload.footprint:
+        rows = 1 if isinstance(schedule, SeparableFilter) else workload.terms // across.taps
+        return np.arange(rows + 1) * across.taps, np.tile(np.arange(0, across.taps * channels, channels), rows)
+    is_tap = workload.is_tap().reshape(-1, across.taps)
     return np.append(0, is_tap.sum(axis=1).cumsum()), is_tap.nonzero()[1] * channels
 
 

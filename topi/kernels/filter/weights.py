@@ -64,11 +64,11 @@ def _factors_of(window: Array, dtype: np.dtype) -> list[Array] | None:
 def recognised(window: Array, names: Sequence[int], dtype: np.dtype | None, fill: Any = 0) -> Weights:
     """Return a window's weights, with its factors for sums of `dtype` if it has any. None looks for no factors."""
     names, window = [name for name, taps in zip(names, window.shape, strict=True) if taps > 1], window.squeeze()
+    # Every line is separable, so only a box gains anything from having a factor.
+    may_factor = window.ndim > 1 or (window.ndim == 1 and window[0] == window[-1] and (window == window[0]).all())
     with np.errstate(all="ignore"):
-        factors = _factors_of(window, dtype) if dtype and window.ndim else None
-        if not factors or (window.ndim == 1 and structure_of(factors) != "box"):
-            return Weights(names, window, fill=fill)
-        return Weights(names, window, factors, fill)
+        factors = _factors_of(window, dtype) if dtype and may_factor else None
+    return Weights(names, window, factors or (), fill)
 
 
 def structure_of(factors: Sequence[Array] | None) -> str:
