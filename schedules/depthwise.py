@@ -12,7 +12,7 @@ from topi.schedules.encoding import Encoding, encoding_of, has_weight_zeros, own
 MOST_KERNEL = 7
 _MOST_STAGED_WINDOW_BYTES = 256 << 10  # Whole rows are staged, so those under one window may take only this much.
 _MOST_HELD_TAPS = 16  # This many weights stay in registers, beside the sums of three steps.
-_MOST_BAND_PIXELS = 8192  # This bounds the tables of masks.
+_MOST_BAND_PIXELS, _MOST_BANDS = 8192, 512  # These bound the tables of masks and of bands.
 _MOST_WORDS = 1024  # A tile's window has at most this many words of each channel, which bounds the scratch.
 
 
@@ -54,6 +54,8 @@ class DepthwisePlanes(Schedule):
             return f"the kernel has over {_MOST_HELD_TAPS} taps, or reaches a whole vector to one side"
         if min(self.band_rows, height.out_size) * max(width.size, width.out_size) > _MOST_BAND_PIXELS:
             return f"a band has over {_MOST_BAND_PIXELS} pixels"
+        if height.out_size > _MOST_BANDS * self.band_rows:
+            return f"a plane has over {_MOST_BANDS} bands"
         return super().unsupported_reason(workload) or cast_unsupported_reason(workload)
 
 

@@ -126,7 +126,7 @@ unrolls = Condition(
     lambda w: bool(depthwise_runs.estimate(w)),
 )
 shifts = Condition(
-    "it is not a planar float layer with one input channel in a group and a small window, or its rows are too long",
+    "it is not a planar float layer with one input channel in a group and a small window, or its planes are too large",
     lambda w: bool(depthwise_planes.estimate(w)),
 )
 interleaves = Condition(

@@ -49,6 +49,19 @@ def test_a_graph_that_takes_only_one_height(monkeypatch):
     )
 
 
+@pytest.mark.parametrize("layout", [None, "NCHW8c"])
+def test_layers_that_are_sized_on_their_own_keep_their_padding(layout):
+    weight, spread = integers((24, 16, 3, 2)), integers((24, 8, 4, 3))
+
+    def network(ops, x):
+        x = ops.conv2d(x, weight, strides=(2, 3), padding=(0, 70)) + integers((1, 24, 3, 1))
+        return ops.conv2d_transpose(x, spread, strides=2, padding=(1, 40), precision="high")
+
+    model = graph.build(network(graph, graph.var("x", (None, 16, None, None))), layout=layout, precision="high")
+    for shape in [(1, 16, 7, 5), (3, 16, 8, 33)]:
+        np.testing.assert_allclose(model(x=integers(shape)), network(topi, integers(shape)), rtol=0, atol=0.1)
+
+
 def test_a_waveform_is_packed_for_a_length_that_reaches_its_last_layer(monkeypatch):
     first, second, attrs = integers((32, 2, 300)), integers((48, 32, 3)), {"strides": 150}
     model = check_sizes(

@@ -1,7 +1,7 @@
 """The three ways in which a graph runs: at once, in stages, or by reading a part of it again for its inputs."""
 
 from collections.abc import Mapping, Sequence
-from functools import partial
+from functools import cached_property, partial
 from typing import Any, NamedTuple, Protocol
 
 from topi.core.arrays import Array
@@ -17,14 +17,7 @@ from topi.graph.passes.pipeline import detach, optimise, optimise_for_shapes, wi
 from topi.graph.passes.specialisation import Specialiser
 from topi.graph.printing import listing
 from topi.graph.steps import Planner
-from topi.graph.usual_sizes import (
-    Declared,
-    is_smaller,
-    shapes_with,
-    typical_nodes,
-    usual_shapes,
-    with_last_side_unknown,
-)
+from topi.graph.usual_sizes import is_smaller, shapes_with, typical_nodes, usual_shapes
 from topi.graph.walks import in_order
 from topi.runtime.locks import with_planning_lock
 from topi.strategy import registry
@@ -69,7 +62,6 @@ class Whole:
             detached, *options, lambda outputs: self._usual(Specialiser(outputs), shapes_with(self._declared))
         )
         self._optimised, self._planner = Specialiser(self._outputs), Planner(options.target)
-        self._typicals: BoundedCache[tuple[Shapes, list[Expr]]] = BoundedCache(_MOST_PLANS)
         self._planners: BoundedCache[Planner] = BoundedCache(_MOST_PLANS)  # for each class of sizes
         self._executors: BoundedCache[Executor] = BoundedCache(_MOST_PLANS)
         self._frames: list[Frame] = []
@@ -86,21 +78,19 @@ class Whole:
         except ValueError:
             return {}
 
-    def _typical(self, declared: Declared) -> tuple[Shapes, list[Expr]]:
-        find = partial(typical_nodes, declared, partial(self._usual, self._optimised))
-        return self._typicals.get_or_make(tuple(declared.values()), find)
+    @cached_property
+    def _typical(self) -> tuple[Shapes, list[Expr]]:
+        return typical_nodes(self._declared, partial(self._usual, self._optimised))
 
-    def _planner_for(self, shapes: Shapes) -> Planner:
-        if shapes == self._declared:
+    def _planner_for(self, shapes: Shapes, known: dict[Expr, Expr]) -> Planner:
+        """Return the planner for these shapes, for which the nodes have been specialised."""
+        if shapes == self._declared and not self._read:
             return self._planner
-        declared = (
-            self._declared if self._typical(self._declared)[1] else with_last_side_unknown(self._declared, shapes)
-        )
-        (typical, nodes), usual = self._typical(declared), usual_shapes(declared, shapes)
+        (typical, nodes), usual = self._typical, usual_shapes(self._declared, shapes)
+        if not nodes:
+            return self._planner.layer_by_layer(known)
 
         def make() -> Planner:
-            if not nodes:  # The graph takes none of the typical sizes, so each class stands alone.
-                return self._planner.like(self._usual(self._optimised, usual).values())
             small = self._usual(self._optimised, usual).values() if is_smaller(usual, typical) else ()
             return self._planner.like(nodes, small)
 
@@ -126,7 +116,7 @@ class Whole:
             if all(a is b for a, b in zip(written, self._written, strict=True)):
                 raise
             return Whole(written, self._options)._plan(arrays)
-        self._latest = known, self._planner_for(shapes)
+        self._latest = known, self._planner_for(shapes, known)
         outputs = optimise_for_shapes([known[output] for output in self._outputs], level, target)
         return Executor(outputs, self._latest[1].for_one_graph(), self._frames)
 
@@ -151,8 +141,9 @@ class Whole:
 
     def __repr__(self) -> str:
         shapes = shapes_with(self._declared)
-        usual = self._latest or (self._usual(self._optimised, shapes), self._planner_for(shapes))
-        return listing(self._outputs, usual[0], usual[1].for_one_graph())
+        known = self._usual(self._optimised, shapes)
+        known, planner = self._latest or (known, self._planner_for(shapes, known))
+        return listing(self._outputs, known, planner.for_one_graph())
 
 
 class Staged:

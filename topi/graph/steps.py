@@ -19,6 +19,7 @@ from topi.graph.expr import Expr, Recomputed
 from topi.graph.inference import bundle_offsets
 from topi.graph.nodes import workload_of
 from topi.graph.shaping import SHAPING
+from topi.graph.usual_sizes import on_its_own
 from topi.kernels.movement.relayout import copy_view
 from topi.schedules import records
 from topi.strategy.binding import Bound
@@ -83,6 +84,13 @@ class Planner:
         """
         planner, (workloads, small_ones) = copy.copy(self), map(self._layers, (typical, small))
         planner._usual = {use: Usual(workload, small_ones.get(use)) for use, workload in workloads.items()}
+        return planner
+
+    def layer_by_layer(self, known: Mapping[Expr, Expr]) -> "Planner":
+        """Return a planner that sizes each layer on its own. `known` has each node as it is for the present inputs."""
+        planner, declared = copy.copy(self), {_use(node): node.shape for node in known if _is_prepared(node)}
+        layers = self._layers(known.values()).items()
+        planner._usual = {use: on_its_own(workload, declared[use]) for use, workload in layers if use in declared}
         return planner
 
     def _layers(self, nodes: Iterable[Expr]) -> dict[Any, Workload]:
