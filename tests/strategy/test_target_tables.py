@@ -29,6 +29,7 @@ def calls(op):
     elif op == "conv2d":
         yield from (case.arguments() for case in LAYERS)
         yield LAYERS[0].arguments()[0], {"precision": "fast"}
+        yield Case(1, 6, 6, attrs={"groups": 6}).arguments()
     else:
         scales = {"input_scale": 1, "kernel_scale": 1, "output_scale": 1, "out_dtype": "uint8"}
         yield from ((operands, attrs | scales) for operands, attrs in calls("conv2d") if operands[0].dtype == np.int8)
