@@ -26,7 +26,7 @@ def pytest_configure(config):
 
 
 def pytest_generate_tests(metafunc):
-    """`any_target` is every target that can run. `target` is the host's and generic, and with --full the others too.
+    """`target` is the host's and generic, and `any_target` adds the oldest other one. With --full, both have all.
 
     Targets with vectors of one size differ only in their 8-bit kernels, so one of them serves all other tests.
     """
@@ -38,7 +38,8 @@ def pytest_generate_tests(metafunc):
             chosen += available if metafunc.definition.get_closest_marker("eight_bit") else by_size.values()
         metafunc.parametrize("target", list(dict.fromkeys(chosen)))
     if "any_target" in metafunc.fixturenames:
-        metafunc.parametrize("any_target", available)
+        chosen = available if metafunc.config.getoption("full") else [topi.Target().name, *available[-2:]]
+        metafunc.parametrize("any_target", list(dict.fromkeys(chosen)))
 
 
 def pytest_collection_modifyitems(config, items):

@@ -46,8 +46,9 @@ def test_the_python_runs(page, monkeypatch, tmp_path):
     monkeypatch.setenv("TOPI_RECORDS", str(tmp_path / "records.json"))
     names = {}
     for block in blocks(page, "python"):
-        if "import torch" not in block or importlib.util.find_spec("torch"):
-            exec(block, names)
+        if "import torch" in block:
+            pytest.importorskip("torch")
+        exec(block, names)
     assert "topi" in names
 
 

@@ -67,6 +67,6 @@ def passes(case):
 
 
 @pytest.mark.parametrize("kind", KINDS)
-@pytest.mark.sampled(4)
+@pytest.mark.sampled(6)
 def test_node(kind):
     assert sum(map(passes, cases_of(kind))) > 0 or kind == "Not"
