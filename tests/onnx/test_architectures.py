@@ -11,7 +11,7 @@ import pytest
 from onnx.reference import ReferenceEvaluator
 
 from tests.support import architectures
-from tests.support.cases import assert_same
+from tests.support.cases import assert_same, integers
 from topi import cli, graph
 from topi.kernels.conv.plan import ConvPlan
 from topi.runtime import jit
@@ -57,6 +57,14 @@ def test_a_new_size_compiles_nothing_and_packs_nothing(name, monkeypatch):
         assert model.run(feeds(1, size)).size
     monkeypatch.undo()
     assert_same(built(name).run(feeds(1, 150)), first)  # The sizes before it leave no trace in a result.
+
+
+def test_every_batch_shares_a_convolutions_packed_weight(monkeypatch):
+    images, weight = integers((9, 128, 7, 6)), integers((96, 128, 3, 3))
+    model = graph.build(graph.conv2d(graph.var("x", (None, 128, 7, 6)), weight, padding=1))
+    first = model(x=images[:1])
+    monkeypatch.setattr(ConvPlan, "packed", None)
+    assert_same(model(x=images)[:1], first)
 
 
 def test_plans_hold_bounded_memory():
