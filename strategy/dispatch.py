@@ -49,7 +49,9 @@ class _BoundByValues:
         return self._bounds[workload.structure].run(operands, out)
 
 
-def _bind(operator: Operator, arrays: Mapping[str, Array], attrs: Mapping[str, Any], out: Any) -> Any:
+def _bind(
+    operator: Operator, arrays: Mapping[str, Array], attrs: Mapping[str, Any], out: Any
+) -> Bound | _BoundByValues:
     workload, name = one_shot_workload(operator, arrays, attrs), attrs.get("implementation")
     check_can_run(workload, out)
     if operator.reads_values(workload):

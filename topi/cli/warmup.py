@@ -2,7 +2,7 @@
 
 import argparse
 import itertools
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -32,7 +32,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_build_options(parser)
 
 
-def _usual_inputs(declared: dict[str, Any]) -> list[dict[str, tuple[int, ...]]]:
+def _usual_inputs(declared: dict[str, Any]) -> list[Mapping[str, tuple[int, ...]]]:
     """Return the inputs' shapes for each of the classes of sizes that most programs stay within."""
     from topi.graph.usual_sizes import COMMON_SIZES, shapes_with
 
@@ -53,7 +53,7 @@ def _model_calls(arguments: argparse.Namespace) -> list[Callable[[], Any]]:
     tries, errors = _usual_inputs({name: given.get(name, each.shape) for name, each in variables.items()}), []
     tries = tries[:1] if given else tries
 
-    def run_on(shapes: dict[str, tuple[int, ...]]) -> None:
+    def run_on(shapes: Mapping[str, tuple[int, ...]]) -> None:
         for name, extents in shapes.items():
             check_room(f"input {name!r}", extents, variables[name].dtype)
         try:

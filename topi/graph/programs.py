@@ -5,7 +5,6 @@ from functools import cached_property, partial
 from typing import Any, NamedTuple, Protocol
 
 from topi.core.arrays import Array
-from topi.core.attributes import Shape
 from topi.core.caching import BoundedCache
 from topi.core.layout import Layout
 from topi.core.target import Target, check_runnable
@@ -17,14 +16,12 @@ from topi.graph.passes.pipeline import detach, optimise, optimise_for_shapes, wi
 from topi.graph.passes.specialisation import Specialiser
 from topi.graph.printing import listing
 from topi.graph.steps import Planner
-from topi.graph.usual_sizes import is_smaller, shapes_with, typical_nodes, usual_shapes
+from topi.graph.usual_sizes import Shapes, is_smaller, shapes_with, typical_nodes, usual_shapes
 from topi.graph.walks import in_order
 from topi.runtime.locks import with_planning_lock
 from topi.strategy import registry
 
 _MOST_PLANS = 16  # A program keeps a plan for each of this many sets of input shapes.
-
-Shapes = Mapping[str, Shape]
 
 
 class Options(NamedTuple):
@@ -140,9 +137,11 @@ class Whole:
         return [self._outputs]
 
     def __repr__(self) -> str:
-        shapes = shapes_with(self._declared)
-        known = self._usual(self._optimised, shapes)
-        known, planner = self._latest or (known, self._planner_for(shapes, known))
+        if self._latest:
+            known, planner = self._latest
+        else:
+            known = self._usual(self._optimised, shapes := shapes_with(self._declared))
+            planner = self._planner_for(shapes, known)
         return listing(self._outputs, known, planner.for_one_graph())
 
 

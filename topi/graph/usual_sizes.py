@@ -28,7 +28,7 @@ _FEW_PIXELS = 64  # Such a layer is small if it has fewer than this.
 COMMON_SIZES = (1, 224), (8, 224), (1, 64), (8, 64)
 
 Declared = Mapping[str, PartialShape]
-Shapes = dict[str, Shape]
+Shapes = Mapping[str, Shape]
 
 
 def _usual(extent: float, classes: Sequence[tuple[int, int]]) -> int:
@@ -49,7 +49,7 @@ def shapes_with(declared: Declared, batch: int = 1, side: int = _TYPICAL_SIDE) -
     return {name: _filled(shape, _sides(declared, shape), batch, side) for name, shape in declared.items()}
 
 
-def usual_shapes(declared: Declared, given: Mapping[str, Shape]) -> Shapes:
+def usual_shapes(declared: Declared, given: Shapes) -> Shapes:
     """Return the usual shapes in the class of the given ones."""
     shapes = {}
     for name, shape in declared.items():
@@ -59,7 +59,7 @@ def usual_shapes(declared: Declared, given: Mapping[str, Shape]) -> Shapes:
     return shapes
 
 
-def is_smaller(usual: Shapes, typical: Mapping[str, Shape]) -> bool:
+def is_smaller(usual: Shapes, typical: Shapes) -> bool:
     """Return whether some input's images are smaller than the typical ones."""
     return any(
         math.prod(shape[1:] or shape) < math.prod(typical[name][1:] or typical[name]) for name, shape in usual.items()
