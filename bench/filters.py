@@ -152,6 +152,9 @@ def _others() -> Iterator[tuple[str, Callable[[int], Field]]]:
     for shape in (SIGNAL, (512, 512)):
         pair = partial(lambda shape: (_data(shape), _weights(shape)), shape)
         yield f"equal-sizes-{size_text(shape)}", partial(_like_scipy, "signal.correlate", pair)
+    for lags in (1, 21, 201):
+        pair = partial(lambda lags: (_data((SIGNAL[0] + lags - 1,)), _weights(SIGNAL), "valid"), lags)
+        yield f"lags-{lags}", partial(_like_scipy, "signal.correlate", pair)
     yield "moving-mean-1000", partial(_ndimage, "uniform_filter1d", SIGNAL, 1000, None)
 
 

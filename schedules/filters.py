@@ -139,6 +139,19 @@ class RunningSums(SeparableFilter):
 
 
 @dataclass(frozen=True)
+class DotProducts(FilterSchedule):
+    """The lanes of a vector are neighbouring taps of one output. It uses no tile."""
+
+    def filter_unsupported_reason(self, workload: FilterWorkload) -> str | None:
+        outer, down, across, channels = workload.roles
+        if channels > 1 or across.taps == 1 or not all(axis.is_plain for axis in (*outer, down)):
+            return "the window does not lie along the rows alone"
+        if workload.dtype.kind != "f" or workload.is_sequential or workload.footprint:
+            return "the sums are not floats, or are a mean of integers, or the window has gaps"
+        return super().filter_unsupported_reason(workload)
+
+
+@dataclass(frozen=True)
 class _Transform(FilterSchedule):
     def sums_type(self, workload: FilterWorkload) -> np.dtype:
         return workload.dtype if workload.dtype.kind == "f" else _FLOAT64

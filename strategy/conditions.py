@@ -160,6 +160,10 @@ is_outer_product = Condition(
     "the weights are not known to be an outer product along two or three axes", lambda w: bool(filters.separable(w))
 )
 has_equal_weights = Condition("the weights are not known to be all equal", lambda w: bool(filters.box(w)))
+is_along_rows = Condition(
+    "the window does not lie along the rows alone, or has gaps, or the sums are not floats",
+    lambda w: bool(filters.dots(w)),
+)
 is_mostly_window = Condition(
     "the data is far larger than the window, or the border is not zeros, or the sums must be direct",
     lambda w: bool(filters.whole_fft(w)),

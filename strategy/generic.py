@@ -36,6 +36,7 @@ from topi.strategy.conditions import (
     has_equal_weights,
     has_one_window,
     interleaves,
+    is_along_rows,
     is_mostly_window,
     is_outer_product,
     narrow_pixels,
@@ -70,6 +71,7 @@ IMAGES = all_need(
 
 FILTER = [
     Row("filter_polyphase.generic", 25, [resamples]),
+    Row("filter_dots.generic", 23, [is_along_rows], filters.dots, [faster]),
     Row("filter_scipy_fft.generic", 22, [is_mostly_window], filters.whole_fft, [faster]),
     Row("filter_fft.generic", 20, [fits_fft], filters.fft, [faster]),
     Row("filter_box.generic", 15, [has_equal_weights], filters.box, [faster]),

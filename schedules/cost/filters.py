@@ -12,6 +12,7 @@ from topi.core.workload import Workload
 from topi.schedules.cost.common import Estimate, balanced, cheapest
 from topi.schedules.filters import (
     BOX_RADIX,
+    DotProducts,
     FilterRows,
     OverlapSave,
     RunningSums,
@@ -35,6 +36,7 @@ _HELD_WINDOW_TILE = 4, 2
 _ROW_CYCLES = 60  # Finding a row of the data and staging its ends costs this much.
 _STORE_CYCLES = 3  # Ending a sum and storing its vector costs this much.
 _UNALIGNED_LOADS = 1.5  # A load that often straddles two cache lines costs as much as this many.
+_DOT_CYCLES, _DOT_LOADS = 8, 2.5  # A dot product costs the first to end, and the second in loads for each vector.
 _RUNNING_CYCLES = 9  # The running sums down a box cost this much for each vector.
 # The FFT costs the first for each complex vector and each doubling of the block, and the second for each vector, to
 # stage it, transpose it and multiply it.
@@ -93,18 +95,23 @@ def direct_cycles(workload: FilterWorkload, schedule: FilterRows) -> float:
     return rows * (vectors * (cycles + _STORE_CYCLES) + fetching) + _strided_cycles(workload, across, fetched, channels)
 
 
-def _tile_side(workload: FilterWorkload) -> int:
+def _tile(kind: type[FilterRows], workload: FilterWorkload, lanes: int) -> tuple[int, int]:
     """Return the rows and the vectors of a tile that leaves registers for its weights and its inputs."""
-    return 4 if workload.target.registers > 16 else 3
+    (_, down, across, channels), side = workload.roles, 4 if workload.target.registers > 16 else 3
+    if kind is RunningSums or lists_taps(workload) or down.taps == 1:
+        rows, vectors = 1, cpu_model(workload.target).row_tile.vectors
+    elif kind is FilterRows and down.taps == across.taps == side == 3:
+        rows, vectors = _HELD_WINDOW_TILE
+    else:
+        rows, vectors = side if down.taps >= side - 1 else 2, side
+    return rows, 2 if across.out_size * channels <= _NARROW_VECTORS * lanes else vectors
 
 
-def _banded(kind: type[FilterRows], workload: FilterWorkload, rows: int) -> Estimate | None:
+def _banded(kind: type[FilterRows], workload: FilterWorkload) -> Estimate | None:
     cpu, target, (outer, down, across, channels) = cpu_model(workload.target), workload.target, workload.roles
     dtype = kind(cpu.row_tile).sums_type(workload)
     lanes, width = target.vector_bytes // dtype.itemsize, across.out_size * channels
-    vectors = 2 if width <= _NARROW_VECTORS * lanes else cpu.row_tile.vectors if rows == 1 else _tile_side(workload)
-    if kind is FilterRows and rows == down.taps == across.taps == 3:
-        rows, vectors = _HELD_WINDOW_TILE
+    rows, vectors = _tile(kind, workload, lanes)
     tile, unit = Tile(rows, vectors, target.vector_bytes), cpu.row_tile.vectors * lanes
     # The rows that the window covers stay in L2.
     kept_rows = (down.taps + rows) * (2 * workload.roles.planes if kind is FilterRows else 2)
@@ -120,24 +127,31 @@ def _banded(kind: type[FilterRows], workload: FilterWorkload, rows: int) -> Esti
     return Estimate(schedule, direct_cycles(workload, schedule))
 
 
-def _tile_rows(workload: FilterWorkload) -> int:
-    height, most = workload.roles.down.taps, _tile_side(workload)
-    return 1 if lists_taps(workload) or height == 1 else most if height >= most - 1 else 2
-
-
 @for_convolutions
 def every_tap(workload: FilterWorkload) -> Estimate | None:
-    return _banded(FilterRows, workload, _tile_rows(workload))
+    return _banded(FilterRows, workload)
 
 
 @for_convolutions
 def separable(workload: FilterWorkload) -> Estimate | None:
-    return _banded(SeparableFilter, workload, _tile_rows(workload))
+    return _banded(SeparableFilter, workload)
 
 
 @for_convolutions
 def box(workload: FilterWorkload) -> Estimate | None:
-    return _banded(RunningSums, workload, 1)
+    return _banded(RunningSums, workload)
+
+
+def dot_cycles(workload: FilterWorkload) -> float:
+    cpu, across = cpu_model(workload.target), workload.roles.across
+    vectors = ceil_div(across.taps * workload.dtype.itemsize, workload.target.vector_bytes)
+    strided = _strided_cycles(workload, across, 1 + across.taps / across.out_size)
+    return workload.outputs * (_DOT_CYCLES + vectors * _DOT_LOADS / cpu.loads_per_cycle) + strided
+
+
+def dots(workload: FilterWorkload) -> Estimate | None:
+    schedule = DotProducts(Tile(1, 1, workload.target.vector_bytes))
+    return None if schedule.filter_unsupported_reason(workload) else Estimate(schedule, dot_cycles(workload))
 
 
 def without_fft(workload: FilterWorkload) -> Any:

@@ -36,8 +36,14 @@ class TestOnEachTarget:
         assert check_every_row("ndimage.correlate", data, box, **options) == {"rows", "fft", "separable", "box"}
 
     def test_a_long_signal(self):
-        assert check_every_row("signal.convolve", noise((20_011,)), noise((300,))) == {"rows", "fft"}
+        assert check_every_row("signal.convolve", noise((20_011,)), noise((300,))) == {"rows", "fft", "dots"}
         assert "scipy_fft" in check_every_row("signal.correlate", noise((700,)), noise((300,)), "same")
+
+    def test_a_few_outputs_of_a_window_that_goes_in_parts(self):
+        for taps, outputs in [(4096, 1), (4097, 6), (6143, 19)]:
+            data, window = noise((3, taps + outputs - 1)), noise((1, taps))
+            assert "dots" in check_every_row("signal.convolve", data[:1], window, "valid")
+            assert "dots" in check_every_row("ndimage.correlate1d", data[:, :70], window[0], mode="wrap")
 
     def test_the_mean_of_bytes_is_exact(self):
         photograph = noise((45, 131, 3), "uint8") * 2 + 17
@@ -45,6 +51,7 @@ class TestOnEachTarget:
 
     def test_resampling(self):
         assert check_every_row("signal.upfirdn", noise((75,)), noise((3, 5000)), 4, 3, mode="wrap") == {"polyphase"}
+        check_every_row("signal.upfirdn", noise((9001,)), noise((2, 700)), 2, 5)
 
 
 @pytest.mark.parametrize("side", [3, 5])
@@ -124,6 +131,12 @@ def test_a_long_direct_sum_keeps_the_error_bound():
     assert_close(topi.signal.convolve(ones, ones[:50_000], "valid", "direct"), np.full(10_001, 500, np.float32))
 
 
+def test_a_long_dot_product_keeps_the_error_bound():
+    tenths = np.full(2_000_000, 0.1, np.float32)
+    assert_close(topi.signal.correlate(tenths, tenths, "valid"), np.float32([20_000]))
+    assert_close(topi.signal.upfirdn(tenths, tenths, down=len(tenths) - 1), np.float32([0.01, 20_000, 0.01]))
+
+
 def test_the_thread_count_changes_no_bit():
     data, results = noise((300, 700)), []
     for threads in (1, 2):
@@ -144,6 +157,9 @@ def test_the_cost_model_chooses_by_the_window():
     assert chosen("correlate", np.outer(np.hamming(11), np.hamming(13))) == "filter_separable.generic"
     assert chosen("uniform_filter", 41) == "filter_box.generic"
     assert "rows" in topi.explain("signal.convolve", image, noise((63, 63)), method="direct").chosen.name
+    assert (
+        topi.explain("signal.correlate", noise((9020,)), noise((9000,)), "valid").chosen.name == "filter_dots.generic"
+    )
     with pytest.raises(ValueError, match="there is no function"):
         topi.explain("ndimage.median_filter", image, 3)
 

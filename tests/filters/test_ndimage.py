@@ -185,3 +185,9 @@ def test_a_mistake_raises_what_scipy_raises(name, arguments, keywords):
         getattr(scipy.ndimage, name)(np.ones((4, 5)), *arguments, **keywords)
     with pytest.raises(theirs.type):
         getattr(topi.ndimage, name)(np.ones((4, 5)), *arguments, **keywords)
+
+
+def test_large_weights_may_be_their_own_output():
+    data, weights = noise((20_001,), "complex64"), noise((20_001,), "complex64", seed=1)
+    expected = topi.ndimage.correlate(data, weights)
+    assert_close(topi.ndimage.correlate(data, weights, output=weights), expected)

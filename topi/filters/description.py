@@ -108,15 +108,18 @@ def _is_in_range(filter: Filter, data: np.dtype, out: np.dtype, largest_sum: flo
     return bool(is_positive and out.kind in "iu" and largest_sum < type_range(out)[1] + 0.5)
 
 
-def _sums_type(filter: Filter, data: np.dtype, out: np.dtype, largest_sum: float) -> np.dtype:
+def _largest_weight(weights: Array) -> float:
+    """Return the largest magnitude, or NaN. A long window would be slow to copy."""
+    return max(float(weights.max()), -float(weights.min()))
+
+
+def _sums_type(filter: Filter, data: np.dtype, out: np.dtype, largest_sum: float, sizes: list[float]) -> np.dtype:
     if is_exact(filter, data, out):
         return np.dtype(f"i{4 if out.kind == 'b' else max(2, out.itemsize)}")
     fill = filter.fill if filter.has_fill else 0
     if out.kind == "f":
-        sizes = [float(np.abs(part).max()) or 1 for part in filter.parts]
-        is_in_reach = (
-            all(1 / _FLOAT32_REACH < size < _FLOAT32_REACH for size in sizes) and not abs(fill) > _FLOAT32_REACH
-        )
+        is_in_reach = all(not size or 1 / _FLOAT32_REACH < size < _FLOAT32_REACH for size in sizes)
+        is_in_reach = is_in_reach and not abs(fill) > _FLOAT32_REACH
         return _FLOAT32 if is_in_reach and np.result_type(data, out, _FLOAT32) == _FLOAT32 else _FLOAT64
     longest = max(filter.taps) if filter.is_mean else 0
     if filter.is_mean and data == out == np.uint8 and longest <= _LONGEST_BYTE_MEAN and fill in range(256):
@@ -126,7 +129,8 @@ def _sums_type(filter: Filter, data: np.dtype, out: np.dtype, largest_sum: float
 
 def _weights(filter: Filter, dtype: np.dtype, is_sequential: bool, may_factor: bool) -> Weights:
     kind = np.int64 if dtype.kind == "i" else float
-    parts = [part.astype(kind) for part in filter.parts]
+    is_ready = not filter.has_passes and filter.weights.dtype == dtype and dtype.kind == "f"
+    parts = [part if is_ready else part.astype(kind) for part in filter.parts]
     fill = np.array(filter.fill if filter.has_fill else 0).astype(kind)
     names = [slide.axis for slide in filter.slides]
     if is_sequential or len(parts) > 1:
@@ -140,8 +144,9 @@ def describe(filter: Filter, data: Array, out: Array) -> tuple[FilterWorkload, W
     """Return what runs the filter on arrays with these types and strides. The passes must be able to run as one."""
     types, axes = (native(data.dtype), native(out.dtype)), axes_of(filter, data, out)
     largest_sum, in_turn = _largest_sum(filter, *types), is_sequential(filter, *types)
-    dtype, fill_is_finite = _sums_type(filter, *types, largest_sum), np.isfinite(filter.fill) or not filter.has_fill
-    is_direct = filter.precision == "high" or not all(np.isfinite(part).all() for part in filter.parts)
+    sizes, fill_is_finite = list(map(_largest_weight, filter.parts)), np.isfinite(filter.fill) or not filter.has_fill
+    dtype = _sums_type(filter, *types, largest_sum, sizes)
+    is_direct = filter.precision == "high" or not all(map(math.isfinite, sizes))
     share = np.count_nonzero(filter.weights) / filter.weights.size if filter.skips_zeros else 1
     skips = share <= _SPARSE_SHARE or (share < 1 and (data.dtype.kind == "f" or not fill_is_finite))
     weights = _weights(filter, dtype, in_turn, may_factor=bool(fill_is_finite) and not (skips or is_direct))

@@ -173,7 +173,7 @@ def write_row(types: Types, constants: Constants, sums: Pointer, out: Pointer, s
     """Store some consecutive sums as results that are `step` apart."""
 
     def write(at: Values, lanes: int, target: Pointer) -> None:
-        target.store(types.result((sums + at).load(lanes), constants))
+        target.store(types.result((sums + at).load(lanes).to(types.sums), constants))
 
     with if_else(step == 1) as (is_contiguous, is_strided):
         with is_contiguous:

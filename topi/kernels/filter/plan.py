@@ -8,17 +8,17 @@ from topi.kernels.filter import rows_plan, whole_fft
 from topi.kernels.filter.overlap_save_plan import OverlapSavePlan
 from topi.kernels.filter.polyphase import polyphase_job
 from topi.kernels.filter.weights import Run, Weights, bind, pack_phases
-from topi.schedules.filters import FilterRows, FilterSchedule, OverlapSave, WholeTransform
+from topi.schedules.filters import DotProducts, FilterRows, FilterSchedule, OverlapSave, WholeTransform
 
 _MOST_KEPT_TAPS = 1 << 16  # A plan's tables grow with its window, so that of a larger one is not kept.
 
 
 @lru_cache(maxsize=64)
 def _plan(workload: FilterWorkload, schedule: FilterSchedule | None) -> Callable[[Weights], Run]:
-    if schedule is None:
-        return partial(bind, polyphase_job(workload), partial(pack_phases, workload))
-    if reason := schedule.filter_unsupported_reason(workload):
+    if schedule and (reason := schedule.filter_unsupported_reason(workload)):
         raise ValueError(f"{type(schedule).__name__} does not apply: {reason}")
+    if schedule is None or isinstance(schedule, DotProducts):
+        return partial(bind, polyphase_job(workload), partial(pack_phases, workload))
     if isinstance(schedule, OverlapSave):
         return OverlapSavePlan(workload, schedule).bind
     if isinstance(schedule, WholeTransform):

@@ -1,4 +1,7 @@
-"""The kernel that resamples along one axis. Each output is the dot product of its inputs and one phase of the taps."""
+"""The kernel that takes each output as the dot product of its inputs and one phase of the taps, along one axis.
+
+It resamples. With a single phase, it also serves a long window that has too few outputs to fill a vector.
+"""
 
 import math
 import operator
@@ -12,14 +15,17 @@ from topi.kernels.filter.lines import CONSTANT_COUNT, AxisPlan, Call, Constants,
 from topi.runtime.jit import variants
 from topi.runtime.memory import Tables
 from topi.runtime.threads import Job, traced_kernel
+from topi.schedules.cost.filters import dot_cycles
 from topi.simd.memory import read
 from topi.simd.trace import Pointer, Variable, loop
 from topi.simd.types import Address
-from topi.simd.values import INT32, Values, constant, multiply_add, reduce_each, smaller, where
+from topi.simd.values import FLOAT64, INT32, Values, constant, multiply_add, reduce_each, smaller, where
 
 _TOGETHER = 4  # This many outputs hide the latency of their multiply-adds, and share the shuffles that add up lanes.
 _ITEM_ELEMENTS = 4096  # A work item has at most this many outputs, and about as many inputs at most.
-_OUTPUT_CYCLES = 4
+# A long window goes in parts of this many taps, which stay in L1. Adding the parts in float64 keeps the error bound.
+_PART_TAPS = 2048
+_LEAST_ITEMS = 2  # Even a few outputs are shared by this many threads.
 
 
 class Plan(NamedTuple):
@@ -33,10 +39,19 @@ class Plan(NamedTuple):
     sums_at: int
 
 
-@variants()
-def polyphase(types: Types) -> Callable[..., None]:
-    lanes = types.lanes
+def _dot_products(operands: list[tuple[Pointer, Pointer]], length: Values, lanes: int) -> Values:
+    """Return a lane for each pair of inputs and taps. A vector past their ends is read, and ignored."""
+    whole = length // lanes * lanes
+    is_tap = constant(list(range(lanes)), INT32) < (length - whole).to(INT32)
+    totals = [Variable(where(is_tap, (x + whole).load(lanes) * (taps + whole).load(lanes), 0)) for x, taps in operands]
+    for tap in loop(0, whole, lanes):
+        for total, (x, taps) in zip(totals, operands, strict=True):
+            total.set(multiply_add((x + tap).load(lanes), (taps + tap).load(lanes), total.get()))
+    return reduce_each([total.get() for total in totals], operator.add)
 
+
+@variants()
+def polyphase(types: Types, has_phases: bool) -> Callable[..., None]:
     def resample(call_address: Values, item: Values, scratch: Values) -> None:
         call = read(Call, call_address)
         plan, weights = read(Plan, call.plan), Pointer(call.weights, types.sums)
@@ -51,28 +66,22 @@ def polyphase(types: Types) -> Callable[..., None]:
         count = smaller(plan.item_outputs, across.out_size - first)
         start = first * plan.down // plan.up - across.before
         last = (first + count - 1) * plan.down // plan.up - across.before - start
-        inputs, sums = (Pointer(scratch + at, types.sums) for at in (plan.inputs_at, plan.sums_at))
-        positions = start, start + last + across.taps
-        read_row(types, across, call.data, data_at.get(), inputs + -start, *positions, constants.fills[-1])
-
-        whole = across.taps // lanes * lanes
-        is_tap = constant(list(range(lanes)), INT32) < (across.taps - whole).to(INT32)
-        at, phase = Variable(0), Variable(first * plan.down % plan.up)
-        for output in loop(0, count, _TOGETHER):
-            operands = []
-            for _ in range(_TOGETHER):
-                operands.append(
-                    (inputs + smaller(at.get(), last), weights + (CONSTANT_COUNT + phase.get() * across.taps))
-                )
-                following = phase.get() + plan.down % plan.up
-                at.set(at.get() + plan.down // plan.up + (following >= plan.up).to(following.dtype))
-                phase.set(where(following >= plan.up, following - plan.up, following))
-            products = [(x + whole).load(lanes) * (taps + whole).load(lanes) for x, taps in operands]
-            totals = [Variable(where(is_tap, each, 0)) for each in products]
-            for tap in loop(0, whole, lanes):
-                for total, (x, taps) in zip(totals, operands, strict=True):
-                    total.set(multiply_add((x + tap).load(lanes), (taps + tap).load(lanes), total.get()))
-            (sums + output).store(reduce_each([total.get() for total in totals], operator.add))
+        inputs, sums = Pointer(scratch + plan.inputs_at, types.sums), Pointer(scratch + plan.sums_at, FLOAT64)
+        for part in loop(0, across.taps, _PART_TAPS):
+            length, taps = smaller(_PART_TAPS, across.taps - part), weights + (CONSTANT_COUNT + part)
+            positions = start + part, start + part + last + length
+            read_row(types, across, call.data, data_at.get(), inputs + -positions[0], *positions, constants.fills[-1])
+            at, phase = Variable(0), Variable(first * plan.down % plan.up)
+            for output in loop(0, count, _TOGETHER):
+                operands = []
+                for _ in range(_TOGETHER):
+                    own_taps = taps + phase.get() * across.taps if has_phases else taps
+                    operands.append((inputs + smaller(at.get(), last), own_taps))
+                    following = phase.get() + plan.down % plan.up
+                    at.set(at.get() + plan.down // plan.up + (following >= plan.up).to(following.dtype))
+                    phase.set(where(following >= plan.up, following - plan.up, following))
+                so_far = where(part == 0, 0, (sums + output).load(_TOGETHER))
+                (sums + output).store(so_far + _dot_products(operands, length, types.lanes).to(FLOAT64))
         out = Pointer(call.out, types.out) + (out_at.get() + first * across.out_step)
         write_row(types, constants, sums, out, across.out_step, count)
 
@@ -84,13 +93,14 @@ def polyphase_job(workload: FilterWorkload) -> Job:
     tables, types = Tables(), Types.of(workload, workload.dtype, workload.target.vector_bytes)
     outer, down, across, _ = workload.roles
     axes = [AxisPlan.of(axis, tables) for axis in (across, down, *outer[::-1])]
-    outputs = max(1, min(across.out_size, _ITEM_ELEMENTS, _ITEM_ELEMENTS * across.up // across.down))
+    share = round_up(ceil_div(across.out_size, _LEAST_ITEMS), _TOGETHER)
+    outputs = max(1, min(share, _ITEM_ELEMENTS, _ITEM_ELEMENTS * across.up // across.down))
+    inputs = (outputs - 1) * across.down // across.up + 1 + min(across.taps, _PART_TAPS)
     offsets, scratch_bytes = scratch_offsets(
-        inputs_at=((outputs - 1) * across.down // across.up + 1 + across.taps + types.lanes) * types.sums.itemsize,
-        sums_at=round_up(outputs, _TOGETHER) * types.sums.itemsize,
+        inputs_at=(inputs + types.lanes) * types.sums.itemsize,
+        sums_at=round_up(outputs, _TOGETHER) * FLOAT64.itemsize,
     )
     row_items = ceil_div(across.out_size, outputs)
     plan = Plan(tables.add(axes), len(axes), across.up, across.down, outputs, row_items, **offsets)
     items = row_items * math.prod(axis.size for axis in (down, *outer))
-    cycles = workload.outputs * (_OUTPUT_CYCLES + across.taps / types.lanes)
-    return Job(polyphase(types), plan, tables, items, cycles, scratch_bytes)
+    return Job(polyphase(types, across.up > 1), plan, tables, items, dot_cycles(workload), scratch_bytes)

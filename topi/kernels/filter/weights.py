@@ -66,8 +66,10 @@ def recognised(window: Array, names: Sequence[int], dtype: np.dtype | None, fill
     names, window = [name for name, taps in zip(names, window.shape, strict=True) if taps > 1], window.squeeze()
     # Every line is separable, so only a box gains anything from having a factor.
     may_factor = window.ndim > 1 or (window.ndim == 1 and window[0] == window[-1] and (window == window[0]).all())
+    if not (dtype and may_factor):
+        return Weights(names, window, fill=fill)
     with np.errstate(all="ignore"):
-        factors = _factors_of(window, dtype) if dtype and may_factor else None
+        factors = _factors_of(window.astype(float) if window.dtype.kind == "f" else window, dtype)
     return Weights(names, window, factors or (), fill)
 
 
@@ -110,7 +112,7 @@ def pack_taps(workload: FilterWorkload, weights: Weights, dtype: np.dtype) -> Ar
 
 
 def pack_phases(workload: FilterWorkload, weights: Weights) -> Array:
-    return _packed(constants_of(workload, weights), [np.ravel(weights.dense)], workload.dtype)
+    return _packed(constants_of(workload, weights), [weights.dense.reshape(-1)], workload.dtype)
 
 
 def pack_factors(workload: FilterWorkload, weights: Weights, dtype: np.dtype) -> Array:
