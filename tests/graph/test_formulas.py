@@ -97,7 +97,7 @@ UNARY = [
 BINARY = [graph.add, graph.maximum, graph.multiply, lambda a, b: graph.where(graph.less(a, 0.123), a, b)]
 
 
-@examples(12)
+@examples(24)
 @given(st.lists(st.tuples(st.sampled_from(UNARY + BINARY), st.integers(1, 3)), min_size=2, max_size=9), st.booleans())
 def test_random_graphs(steps, after_convolution):
     nodes = [graph.conv2d(X, WEIGHT) / 4 if after_convolution else X]

@@ -201,7 +201,7 @@ def grown(draw, pool):
     return options[pick(*options)]()
 
 
-@examples(24)
+@examples(48)
 @given(st.data(), st.sampled_from([(4, 4, 4, 4), (1, 8, 8, 8), (2, 3, 5, 7)]), st.booleans())
 def test_random_graphs(data, shape, unknown_batch):
     pool = [graph.var("x", (None if unknown_batch else shape[0], *shape[1:]))]

@@ -114,6 +114,7 @@ def test_any_operator_writes_a_contiguous_part(batch, axis, copied):
         Case(2, 3, 5, (9, 13), dtype="float16"),
     ],
 )
+@pytest.mark.sampled(2)
 def test_every_kernel_leaves_the_gaps_between_pixels_alone(case, target):
     case = Case(**vars(case) | {"attrs": {**case.attrs, "data_layout": "NHWC"}})
     (data, weight, bias), attrs = case.arguments()

@@ -46,7 +46,7 @@ def spread_over_a_byte(op, operands, attrs):
 
 
 @pytest.mark.parametrize("name", CHANNELS)
-@examples(8)
+@examples(16)
 @given(draws=st.data())
 @pytest.mark.eight_bit
 def test_any_layer_under_any_blocking_between_protected_pages(target, name, draws):

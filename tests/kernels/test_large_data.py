@@ -52,7 +52,7 @@ def sectioned_cases(draw):
 
 
 @given(case=sectioned_cases())
-@examples(12)
+@examples(24)
 def test_sections_give_the_whole_result(small_sections, case):
     case.check()
 

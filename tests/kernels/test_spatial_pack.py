@@ -27,7 +27,7 @@ def run_fenced(op, operands, attrs, shape, dtype):
             yield op(*guarded, **attrs, target=target, out=fenced_empty(shape, dtype, at_end))
 
 
-@examples(60)
+@examples(120)
 @given(
     case=st.integers(1, 3).flatmap(lambda rank: convolutions(rank, False, ANY_GROUPS, ["float32"])),
     channels_last=st.booleans(),
@@ -41,7 +41,7 @@ def test_any_layer_with_its_epilogue_between_protected_pages(case, channels_last
         assert_same(out, expected)
 
 
-@examples(60)
+@examples(120)
 @given(
     case=convolutions(2, False, ANY_GROUPS, ["float32", "float64", "int8"]),
     schedule=st.builds(SpatialPack, st.just(TILE), *[st.booleans()] * 2, *[st.integers(1, 9)] * 3),

@@ -19,7 +19,7 @@ def normal(*shape):
     return np.random.default_rng(list(shape)).standard_normal(shape, np.float32)
 
 
-@examples(6)
+@examples(12)
 @given(
     st.tuples(st.integers(1, 3), st.integers(16, 45), st.integers(1, 70)),
     st.tuples(st.integers(3, 23), st.integers(3, 23)),

@@ -84,7 +84,7 @@ def any_case(draw, longest):
     )
 
 
-@examples(40)
+@examples(80)
 @given(any_case(longest=3), st.integers(1, 4), st.integers(1, 3), st.integers(3, 40), st.booleans())
 def test_any_window_and_blocking_between_protected_pages(case, block, panels, chunk, at_end):
     schedule = Winograd(TILE, False, False, 3, block, panels, chunk, height=2, piece_taps=2)
@@ -156,7 +156,7 @@ def test_an_input_that_no_output_uses_costs_no_digits():
         ("conv2d_transpose", (1, 31, 36, 96), (96, 64, 4, 4), {"strides": 2, "padding": 1}),
     ],
 )
-@pytest.mark.sampled(2)
+@pytest.mark.sampled(3)
 def test_the_cost_model_chooses_it_and_threads_change_no_bit(target, op, data, weight, attrs):
     data, weight, space = normal(*data), normal(*weight), "DHW"[5 - len(data) :]
     attrs = attrs | {"data_layout": f"N{space}C", "kernel_layout": ("IO" if "transpose" in op else "OI") + space}

@@ -88,6 +88,7 @@ def test_a_name_that_is_given_another_value_is_noticed(monkeypatch):
     assert formula([1.0]) == 13
 
 
+@pytest.mark.slow
 def test_the_disk_cache_is_keyed_by_content(clean_environment, tmp_path):
     code = "import topi; print(topi.lang.elementwise(lambda x: x * {})([1.0] * 9)[0])"
 

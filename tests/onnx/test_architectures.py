@@ -29,6 +29,7 @@ def built(name, **options):
 
 @pytest.mark.parametrize("level", [0, 3])
 @pytest.mark.parametrize("name", MODELS)
+@pytest.mark.sampled(2)
 def test_the_results_at_several_sizes(name, level):
     reference, model = ReferenceEvaluator(getattr(architectures, name)()), built(name, opt_level=level)
     for each, size in [(model, (2, 10)), (model, (1, 18)), (pickle.loads(pickle.dumps(model)), (3, 6))]:
@@ -67,6 +68,7 @@ def test_every_batch_shares_a_convolutions_packed_weight(monkeypatch):
     assert_same(model(x=images)[:1], first)
 
 
+@pytest.mark.slow
 def test_plans_hold_bounded_memory():
     model = built("encoder")
 

@@ -68,5 +68,7 @@ def passes(case):
 
 @pytest.mark.parametrize("kind", KINDS)
 @pytest.mark.sampled(6)
-def test_node(kind):
-    assert sum(map(passes, cases_of(kind))) > 0 or kind == "Not"
+def test_node(kind, pytestconfig):
+    cases = cases_of(kind)
+    step = 1 if pytestconfig.getoption("full") else len(cases) // 8 + 1
+    assert sum(map(passes, cases[::step])) > 0 or kind == "Not"

@@ -15,7 +15,7 @@ def normal(*shapes, dtype="float32"):
     return [rng.standard_normal(shape).astype(dtype) for shape in shapes]
 
 
-@examples(12)
+@examples(24)
 @given(
     st.tuples(st.integers(1, 2), st.integers(1, 3), st.integers(1, 3)),
     st.tuples(*[st.sampled_from(sizes) for sizes in ([1, 2, 7, 50, 301], [1, 15, 33, 600], [1, 9, 40], [1, 21, 70])]),

@@ -192,7 +192,7 @@ def test_a_hand_made_schedule_is_right_or_refused():
     ran = []
     layers = st.booleans().flatmap(lambda flag: convolutions(2, flag, ANY_GROUPS, ["float32", "float32", "int8"]))
 
-    @examples(40)
+    @examples(80)
     @given(layers, any_schedules(KINDS, TILES), st.booleans())
     def run(case, schedule, at_end):
         ran.append(check_case(case, schedule, at_end))
@@ -204,7 +204,7 @@ def test_a_hand_made_schedule_is_right_or_refused():
 def test_a_hand_made_schedule_on_the_layers_of_its_kind():
     ran = []
 
-    @examples(16)
+    @examples(32)
     @given(
         any_schedules(
             [schedules.Winograd, schedules.DepthwiseRuns, schedules.SlidingRows, schedules.FilterRows], TILES
@@ -227,7 +227,7 @@ def test_a_hand_written_record_for_dense():
     """No direct call takes a dense layer's schedule, but a tuning record may be edited."""
     followed = []
 
-    @examples(16)
+    @examples(32)
     @given(any_schedules(KINDS, TILES), st.sampled_from([(1, 3, 70), (37, 1300, 21), (9, 2, 1)]), st.booleans())
     def run(schedule, sizes, at_end):
         data, weight = (fenced(integers(shape), at_end) for shape in (sizes[:2], sizes[:0:-1]))

@@ -57,7 +57,7 @@ def operands(draw):
     return zip(*drawn, strict=True)
 
 
-@examples(20)
+@examples(40)
 @given(operands(), st.none() | layouts("NCHW"))
 def test_any_layouts(target, drawn, out_layout):
     arrays, names, sizes = drawn

@@ -13,7 +13,7 @@ from tests.support.operators import examples
 LAYOUTS = ["NCHW", "NHWC", "NCHW8c", "NCHW16c", "HWCN"]
 
 
-@examples(27)
+@examples(54)
 @given(case=convolutions())
 def test_any_layouts_and_attributes(target, case):
     case.check(target=target)
@@ -42,7 +42,7 @@ def test_many_more_layouts_and_attributes(target, case):
         (4, 7, (45, 50), (3, 2), {"dilation": (20, 36), "padding": (20, 18)}),
     ],
 )
-@pytest.mark.sampled(5)
+@pytest.mark.sampled(9)
 def test_layers_large_enough_to_be_cut_up(target, layout, dtype, inputs, outputs, size, kernel, attrs):
     attrs = {**attrs, "data_layout": layout, "activation": "relu"}
     Case(2, inputs, outputs, size, kernel, dtype, residual=True, attrs=attrs).check(target=target)
@@ -67,7 +67,7 @@ def test_default_kernel_layout(layout, kernel_layout):
 @pytest.mark.parametrize("layout", ["NCHW", "NHWC", "NCHW16c"])
 @pytest.mark.parametrize("dtype", ["float32", "float64"])
 @pytest.mark.parametrize("activation", ACTIVATIONS, ids=str)
-@pytest.mark.sampled(2)
+@pytest.mark.sampled(4)
 def test_activations(target, layout, dtype, activation):
     case = Case(dtype=dtype, residual=True, attrs={"data_layout": layout, "activation": activation})
     (data, weight, bias), attrs = case.arguments()

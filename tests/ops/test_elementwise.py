@@ -17,7 +17,7 @@ def reference(data, activation, **attrs):
     return topi.testing.elementwise(data.astype(float), activation if len(activation) > 1 else activation[0], **attrs)
 
 
-@examples(5)
+@examples(10)
 @given(images(), st.sampled_from(ACTIVATIONS))
 def test_activations_in_any_layout(target, image, activation):
     data, attrs = image
@@ -44,7 +44,7 @@ def test_integers_keep_their_type_where_the_result_is_exact():
     check("sigmoid", reference(data, ["sigmoid"]), data, exact=False)
 
 
-@examples(5)
+@examples(10)
 @given(images(dtypes=("float32", "float32", "float64", "uint8")), st.sampled_from([None, "C", "W"]))
 def test_vectors_along_an_axis(target, image, axis):
     data, attrs = image

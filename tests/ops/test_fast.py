@@ -59,7 +59,7 @@ def direct(row, *operands, **more):
     return getattr(topi, op)(*[each.astype(np.float64) for each in operands], **attrs, precision="high", **more)
 
 
-@examples(40)
+@examples(80)
 @given(
     case=st.tuples(st.integers(1, 3), st.booleans()).flatmap(
         lambda kind: convolutions(
@@ -81,7 +81,7 @@ def test_any_convolution_between_protected_pages(case, at_end):
             assert rms(out - expected) <= BOUND * max(rms(expected), 30), name
 
 
-@examples(25)
+@examples(50)
 @given(
     schedule=st.builds(
         ScaledInt16, st.just(Tile(3, 2, 32)), *[st.booleans()] * 2, st.integers(1, 1024), *[st.integers(1, 5)] * 3
@@ -205,7 +205,7 @@ def attend_exactly(*operands, **attrs):
     return topi.attention(*[each.astype(np.float64) for each in operands[:3]], *operands[3:], **attrs)
 
 
-@examples(15)
+@examples(30)
 @given(st.tuples(*[st.integers(1, 300)] * 2, *[st.integers(1, 70)] * 2), st.booleans(), st.sampled_from(MAGNITUDES))
 def test_any_attention(sizes, causal, magnitude):
     queries, keys, depth, value_depth = sizes

@@ -25,7 +25,7 @@ def check_convolution(case, **options):
     assert np.nansum(by_data * data, dtype=float) == np.nansum(by_weight * weight, dtype=float) == (out * grad).sum()
 
 
-@examples(20)
+@examples(40)
 @given(st.integers(1, 3).flatmap(lambda rank: convolutions(rank, False, ANY_GROUPS, ["float32", "float32", "float64"])))
 def test_any_convolution(target, case):
     check_convolution(case, target=target)
@@ -44,6 +44,7 @@ def test_any_convolution(target, case):
         (2, 9, 9, (7, 300), (2, 5), {"groups": 9, "dilation": 2}),
     ],
 )
+@pytest.mark.sampled(2)
 def test_usual_layers(layout, batch, inputs, outputs, size, kernel, attrs):
     check_convolution(Case(batch, inputs, outputs, size, kernel, attrs={**attrs, "data_layout": layout}))
 
@@ -88,7 +89,7 @@ def test_a_gradient_of_the_wrong_shape():
         topi.max_pool2d_grad(np.ones((1, 1, 3, 2)), np.ones((1, 1, 4, 6)), 2, strides=2)
 
 
-@examples(12)
+@examples(24)
 @given(
     images(dtypes=("float32", "float32", "float16", "float64")),
     st.tuples(*[st.tuples(st.integers(1, 3), st.integers(1, 4))] * 3),

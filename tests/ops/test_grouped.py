@@ -12,13 +12,13 @@ from tests.support.operators import examples
 LAYOUTS = ["NCHW", "NHWC", "NCHW8c", "NCHW16c"]
 
 
-@examples(13)
+@examples(26)
 @given(case=convolutions(channels=DEPTHWISE, dtypes=["float32"]))
 def test_any_depthwise(target, case):
     case.check(target=target)
 
 
-@examples(13)
+@examples(26)
 @given(case=convolutions(channels=GROUPED, dtypes=["float32"]))
 def test_any_grouped(target, case):
     case.check(target=target)
@@ -38,7 +38,7 @@ def test_any_grouped(target, case):
         (3, 80, 40, (21, 34), (1, 1), "float32", {}),
     ],
 )
-@pytest.mark.sampled(4)
+@pytest.mark.sampled(8)
 def test_layers_large_enough_to_be_cut_up(target, layout, groups, inputs, outputs, size, kernel, dtype, attrs):
     attrs = {**attrs, "groups": groups, "data_layout": layout, "activation": "relu6"}
     Case(2, groups * inputs, groups * outputs, size, kernel, dtype, residual=True, attrs=attrs).check(target=target)
@@ -145,7 +145,7 @@ def test_groups_that_do_not_fit(weight, groups, message):
         topi.conv2d(np.ones((1, 6, 4, 5)), np.ones(weight), groups=groups)
 
 
-@examples(6)
+@examples(12)
 @given(
     st.tuples(st.integers(1, 2), st.integers(16, 45)),
     st.tuples(st.integers(7, 12), st.integers(15, 30)),

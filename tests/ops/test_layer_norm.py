@@ -13,7 +13,7 @@ def noise(shape, dtype="float32"):
     return np.random.default_rng(0).standard_normal(shape).astype(dtype)
 
 
-@examples(6)
+@examples(12)
 @given(images(dtypes=("float32", "float32", "float64", "float16", "uint8")), st.permutations("NCHW"), st.integers(1, 4))
 def test_any_axes_in_any_layout(target, image, order, count):
     (data, attrs), axis = image, "".join(order[:count])

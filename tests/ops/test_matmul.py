@@ -21,7 +21,7 @@ def check_product(batches, rows, columns, depth, flags, dtypes=("float32", "floa
 BATCHES = [((3,), (3,)), ((1,), (2,)), ((2,), (1,)), ((), ()), ((2, 1), (3,)), ((2, 3), ())]
 
 
-@examples(7)
+@examples(14)
 @given(
     st.sampled_from(BATCHES),
     st.integers(1, 20),

@@ -12,7 +12,7 @@ from topi import testing
 SHAPES = st.lists(st.sampled_from([1, 2, 5, 37]), min_size=1, max_size=3).map(tuple)
 
 
-@examples(10)
+@examples(20)
 @given(SHAPES, st.sampled_from(["float32", "float16", "int64", "uint8"]), st.data())
 def test_indices(shape, dtype, draws):
     axis, rng = draws.draw(st.integers(-len(shape), len(shape) - 1)), np.random.default_rng(0)

@@ -10,7 +10,7 @@ from tests.support.operators import check, examples, images, sample
 from topi import graph, testing
 
 
-@examples(8)
+@examples(16)
 @given(st.integers(1, 3).flatmap(lambda rank: images(rank, ("float32", "float32", "float16", "float64"))), st.data())
 def test_any_layout(target, image, draws):
     (data, attrs), channels = image, image[1]["sizes"]["C"]

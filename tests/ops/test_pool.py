@@ -26,7 +26,7 @@ def rounded_like(data, means):
 
 @pytest.mark.parametrize("rank", [1, 2, 3])
 def test_sliding(target, rank):
-    @examples(8 if rank == 2 else 3)
+    @examples(16 if rank == 2 else 6)
     @given(poolings(rank), st.booleans())
     def run(pooling, counts_padding):
         data, kernel, attrs = pooling
@@ -42,7 +42,7 @@ def test_sliding(target, rank):
 @pytest.mark.parametrize(("kind", "function"), [("max", np.max), ("avg", np.mean)])
 @pytest.mark.sampled(2)
 def test_adaptive_and_global(target, rank, kind, function):
-    @examples(3)
+    @examples(6)
     @given(images(rank, TYPES), st.tuples(*[st.integers(1, 12)] * rank))
     def run(image, size):
         data, attrs = image

@@ -13,7 +13,7 @@ REDUCTIONS = ["sum", "mean", "max", "min"]
 AXES = st.none() | st.integers(-4, 3) | st.lists(st.sampled_from("NCHW"), unique=True).map(tuple) | st.just("C")
 
 
-@examples(16)
+@examples(32)
 @given(images(), st.sampled_from(REDUCTIONS), AXES, st.booleans())
 def test_reductions_in_any_layout(target, image, op, axis, keepdims):
     data, attrs = image
@@ -21,7 +21,7 @@ def test_reductions_in_any_layout(target, image, op, axis, keepdims):
     check(op, expected, data, axis, keepdims, **attrs, dtype="float32", target=target)
 
 
-@examples(11)
+@examples(22)
 @given(
     images(dtypes=("float32", "float32", "float32", "float64", "float16", "int8")),
     st.sampled_from(["softmax", "log_softmax"]),

@@ -18,7 +18,7 @@ MODES = [
 ROUNDINGS = [None, "floor", "ceil", "round_prefer_floor", "round_prefer_ceil"]
 
 
-@examples(8)
+@examples(16)
 @given(
     images(dtypes=("float32", "float32", "float64", "uint8")),
     st.tuples(st.integers(1, 30), st.integers(1, 60)),

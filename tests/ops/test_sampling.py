@@ -13,7 +13,7 @@ from topi import testing
 METHODS, PADDINGS = ["nearest", "linear", "cubic"], ["zeros", "border", "reflection"]
 
 
-@examples(10)
+@examples(20)
 @given(st.integers(1, 3).flatmap(images), st.sampled_from(["cubic", *METHODS]), st.booleans(), st.data())
 def test_resizing_any_rank(target, image, method, exclude, draws):
     (data, attrs), mode = image, draws.draw(st.sampled_from(["half_pixel", "align_corners", "asymmetric"]))
@@ -48,7 +48,7 @@ def grid_of(*shape):
     return np.random.default_rng(0).uniform(-2.5, 2.5, shape).astype(np.float32)
 
 
-@examples(8)
+@examples(16)
 @given(st.integers(2, 3).flatmap(images), st.sampled_from(METHODS), st.sampled_from(PADDINGS), st.booleans())
 def test_sampling_any_layout(target, image, method, padding_mode, align_corners):
     (data, attrs), rank = image, len(image[1]["sizes"]) - 2

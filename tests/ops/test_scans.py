@@ -12,7 +12,7 @@ from topi import graph, testing
 ANY_TYPE = ("float32", "float32", "float16", "float64", "int8", "uint64", "bool")
 
 
-@examples(10)
+@examples(20)
 @given(images(dtypes=ANY_TYPE), st.sampled_from([None, "N", "C", "H", "W"]), st.tuples(st.booleans(), st.booleans()))
 def test_any_layout_and_type(target, image, axis, flags):
     (data, attrs), (first, second) = image, flags

@@ -10,7 +10,7 @@ from tests.support.generators import ANY_GROUPS, convolutions
 from tests.support.operators import examples
 
 
-@examples(27)
+@examples(54)
 @given(case=convolutions(2, True, ANY_GROUPS, ["float32"]))
 def test_any_transposed(target, case):
     case.check(target=target)
@@ -18,7 +18,7 @@ def test_any_transposed(target, case):
 
 @pytest.mark.parametrize("rank", [1, 3])
 @pytest.mark.parametrize("transposed", [False, True])
-@examples(7)
+@examples(14)
 @given(draws=st.data())
 def test_any_1d_and_3d(target, rank, transposed, draws):
     draws.draw(convolutions(rank, transposed, ANY_GROUPS, ["float32"])).check(target=target)

@@ -34,7 +34,7 @@ def test_result_types(data, weight, result):
 @pytest.mark.parametrize("dtype", ["float16", "int8", "int16"])
 @pytest.mark.parametrize("layout", ["NCHW", "NHWC", "NCHW8c"])
 @pytest.mark.parametrize(("groups", "transposed"), [(1, False), (1, True), (10, False)])
-@pytest.mark.sampled(4)
+@pytest.mark.sampled(7)
 def test_every_kernel_in_every_kind_of_type(target, dtype, layout, groups, transposed):
     attrs = {"data_layout": layout, "groups": groups, "padding": 1, "activation": ("clip", -20, 31)}
     Case(3, 10, 10, dtype=dtype, transposed=transposed, residual=True, attrs=attrs).check(target=target)
@@ -43,6 +43,7 @@ def test_every_kernel_in_every_kind_of_type(target, dtype, layout, groups, trans
 @pytest.mark.parametrize("layout", ["NCHW", "NHWC"])
 @pytest.mark.parametrize(("channels", "groups"), [(17, 1), (17, 17), (32, 8), (32, 2)])
 @pytest.mark.parametrize("residual_dtype", ["float16", "float32"])
+@pytest.mark.sampled(3)
 def test_float16_in_every_kernel_that_converts_it(layout, channels, groups, residual_dtype):
     attrs = {"data_layout": layout, "groups": groups, "padding": 1}
     case = Case(2, channels, channels, (11, 23), (3, 3), "float16", residual=True, attrs=attrs)

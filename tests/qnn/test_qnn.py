@@ -67,7 +67,7 @@ def check_any(draws, target, out_dtypes):
     )
 
 
-@examples(8)
+@examples(16)
 @given(draws=st.data())
 @pytest.mark.eight_bit
 def test_any_requantised_convolution(target, draws):
@@ -84,7 +84,7 @@ def test_many_more_with_int32_results_too(target, draws):
 
 @pytest.mark.slow
 @pytest.mark.parametrize("dot", ["widening", "portable"])
-@examples(5)
+@examples(10)
 @given(draws=st.data())
 def test_other_cpus_encodings_at_the_widest_vectors(dot, draws):
     """VNNI's packing and tiles with the portable product, which has the same operands."""
@@ -108,7 +108,7 @@ def test_other_cpus_encodings_at_the_widest_vectors(dot, draws):
         ("conv2d_transpose", 24, 20, (4, 3), {"strides": 2, "padding": 1}),
     ],
 )
-@pytest.mark.sampled(6)
+@pytest.mark.sampled(12)
 def test_every_pair_in_every_kind_of_layer(any_target, pair, layout, op, inputs, outputs, kernel, attrs):
     data = topi.layout_transform(full_range((2, inputs, 17, 21), pair[0]), "NCHW", layout, fill=77)
     transposed = op != "conv2d"

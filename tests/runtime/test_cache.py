@@ -41,6 +41,7 @@ def test_filled_at_once_by_several_then_damaged(run, tmp_path):
     assert run().stdout == "54.0 cached\n"
 
 
+@pytest.mark.slow
 def test_a_change_to_a_primitive_is_noticed(run, tmp_path):
     shutil.copytree(ROOT / "topi", tmp_path / "copy" / "topi")
     code = f"import sys; sys.path.insert(0, {str(tmp_path / 'copy')!r})" + COMPUTE
@@ -96,7 +97,7 @@ def test_an_entry_that_is_empty_or_another_kernels(run, tmp_path):
 
 
 @pytest.mark.parametrize("package", ["numba", "numpy", "llvmlite"])
-@pytest.mark.sampled(3)
+@pytest.mark.slow
 def test_an_upgraded_dependency_does_not_use_the_old_entries(run, package):
     run()
     assert run(f"import numba, {package}; {package}.__version__ += '.post1'" + COMPUTE).stdout == "54.0 compiled\n"

@@ -13,8 +13,8 @@ TOLERANCES = {"float16": 2e-3, "float32": 4e-6, "float64": 1e-13}
 
 
 def examples(count):
-    """Many examples compile a kernel, so there are few. --full runs twice as many."""
-    return settings(max_examples=2 * count if settings.default.max_examples > 100 else count)
+    """Many examples compile a kernel, so there are few, and without --full only a quarter of them run."""
+    return settings(max_examples=count if settings.default.max_examples > 100 else max(2, count // 4))
 
 
 def laid_out(plain, axes, layout):
