@@ -86,11 +86,19 @@ class Band:
         """Return the offset of one of the band's input rows in the data, or `ABSENT`."""
         return self.down.offset(self.top - self.down.before + row, Pointer(self.scratch + self.plan.planes_at)[plane])
 
+    def next_inputs(self, row: Values, tile_rows: int) -> Pointer:
+        """Return the row of data that first becomes needed one tile below a row of the result. It may not exist."""
+        offset = self.row_offset(row + self.down.taps + (tile_rows - 1), self.plan.planes - 1)
+        return Pointer(self.call.data, native(self.types.data)) + (offset + self.first_column)
+
+    def results(self, row: Values) -> Pointer:
+        return self._out + row * self.down.out_step
+
     def store(self, tile: Sequence[Sequence[Values]], row: Values, column: Values) -> None:
         """Store the part of a tile of sums that lies within the band."""
         types, lanes, width = self.types, self.types.lanes, len(tile[0]) * self.types.lanes
         pitch, step = self.down.out_step, self.across.out_step
-        corner = self._out + (row * pitch + column * step)
+        corner = self.results(row) + column * step
         rows, columns = smaller(self.height - row, len(tile)), smaller(self.width - column, width)
         slots = [(y, x * lanes, sums) for y, vectors in enumerate(tile) for x, sums in enumerate(vectors)]
         with if_else((rows == len(tile)) & (columns == width) & (step == 1), likely=True) as (is_whole, is_partial):

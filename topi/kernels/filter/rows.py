@@ -1,6 +1,7 @@
 """The direct filter kernels. A vector's lanes are neighbours in a row, and the weights are broadcast.
 
-A tile is several rows of the result, so each vector that it loads serves all of them.
+A tile is several rows of the result, so each vector that it loads serves all of them. Each pass prefetches rows
+that a later one reads or writes, since arithmetic and memory would otherwise take turns.
 """
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
@@ -11,6 +12,7 @@ import numpy as np
 from topi.kernels.filter.bands import Band, Reader
 from topi.kernels.filter.lines import ABSENT, Types, fill_margins, fill_run, repeat_margins
 from topi.runtime.jit import variants
+from topi.runtime.memory import CACHE_LINE
 from topi.runtime.threads import traced_kernel
 from topi.schedules.filters import BOX_RADIX
 from topi.simd.memory import address_of
@@ -83,6 +85,12 @@ def _store_vectors(target: Pointer, vectors: list[Values]) -> None:
         (target + index * values.lanes).store(values)
 
 
+def _prefetch(rows: Iterable[Pointer], column: Values, count: int) -> None:
+    for row in rows:
+        for at in range(0, count, CACHE_LINE // row.dtype.itemsize):
+            (row + (column + at)).prefetch()
+
+
 def _taps(band: Band, side: int, window_row: Any) -> Iterator[tuple[Any, Values]]:
     """Loop over the taps of one row of the window, and yield each one's index and its offset along the row."""
     if side:
@@ -111,7 +119,10 @@ def filter_rows(variant: Variant) -> Callable[..., None]:
                 reader.fetch(plane * plane_entries + row, slot, band.row_offset(row, plane))
 
         for top in _tile_tops(band, variant.rows, fetch):
+            coming = [band.next_inputs(top + y, variant.rows) for y in range(variant.rows)]
+            coming += [band.results(top + (variant.rows + y)) for y in range(variant.rows)]
             for column in loop(0, band.width, tile_width):
+                _prefetch(coming, column, tile_width)
                 sums, table = _Sums(types, variant.rows, variant.vectors), reader.table(column) + top
                 for plane in _over(0, 1 if side else plan.planes):
                     for row, tile_rows in _down_the_window(variant.rows, height):
@@ -188,8 +199,9 @@ class _Passes:
             repeat_margins(across, *span, lambda index: source[index - first])
 
     def along_row(self, source: Pointer, row: Values) -> None:
-        band = self.band
+        band, coming = self.band, self.band.next_inputs(row, self.variant.rows)
         for column in loop(0, band.width, self.row_width):
+            _prefetch([coming], column, self.row_width)
             sums = _Sums(self.types, 1, self.variant.row_vectors)
             for tap, offset in _taps(band, self.variant.side, 0):
                 sums.add(source + (column + offset), {0: self.weight(WIDTH, tap)})
@@ -203,8 +215,10 @@ def separable_filter(variant: Variant) -> Callable[..., None]:
     def filter_band(call: Values, item: Values, scratch: Values) -> None:
         band = Band(variant.types, call, item, scratch)
         passes, between, pitch = _Passes(variant, band), band.buffer(band.plan.columns_at), band.plan.pitch
+        tile_width = variant.vectors * variant.types.lanes
         for top in _tile_tops(band, variant.rows, passes.fetch):
-            for column in loop(0, passes.columns, variant.vectors * variant.types.lanes):
+            for column in loop(0, passes.columns, tile_width):
+                _prefetch([band.results(top + y) for y in range(variant.rows)], column, tile_width)
                 sums, row_at = _Sums(variant.types, variant.rows, variant.vectors), passes.rows_at(column)
                 for row, tile_rows in _down_the_window(variant.rows, variant.side or band.down.taps):
                     sums.add(row_at(top + row), {y: passes.weight(HEIGHT, row - y) for y in tile_rows})
@@ -235,6 +249,7 @@ def _run_down(passes: _Passes, top: Values, target: Pointer) -> None:
                 sums.add(row_at(top + height - turn), {0: None})
                 _store_vectors(ends + ((height - turn) * pitch + column), *sums.get())
     for column in loop(0, passes.columns, vectors * types.lanes):
+        _prefetch([band.results(top)], column, vectors * types.lanes)
         sums = _Sums(types, 1, vectors)
         with when((phase != 0) | (height == 1)):
             sums.add(passes.rows_at(column)(top + height - 1), {0: None})
