@@ -43,12 +43,10 @@ def _can_read(data: Array) -> bool:
     return data.flags.aligned and (data.dtype.isnative or data.dtype.char != "e")
 
 
-def _program(call: Call, copies_weights: bool = False) -> tuple[Program, Callable[[], Array]]:
+def _program(call: Call) -> tuple[Program, Callable[[], Array]]:
     make, data, out, weights, settings = call
     like = np.broadcast_to(np.empty((), out), data.shape) if isinstance(out, np.dtype) else out
-    filters, shape, dtype = make(
-        data, like, weights.copy() if weights is not None and copies_weights else weights, *settings
-    )
+    filters, shape, dtype = make(data, like, weights, *settings)
     return Program(filters, data), result_allocator(shape, dtype)
 
 
@@ -65,9 +63,10 @@ def _run(call: Call) -> Array:
         if not _can_read(data):
             return _run((make, data.astype(native(data.dtype), order="C"), out, weights, settings))
         check_runnable(Target())
-        # A program reads its weights late, so it copies those that the caller or this very call may change.
-        program_of = functools.partial(_program, call, copies_weights=is_kept or is_array)
-        found = _programs.get_or_make(key, program_of) if is_kept else program_of()
+        # A program reads its weights late, so it gets a copy of those that the caller or this very call may change.
+        if weights is not None and (is_kept or is_array):
+            call = make, data, out, weights.copy(), settings
+        found = _programs.get_or_make(key, lambda: _program(call)) if is_kept else _program(call)
     program, allocate = found
     if not is_array:
         program.run_apart(data, out := allocate())
