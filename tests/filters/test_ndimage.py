@@ -187,7 +187,9 @@ def test_a_mistake_raises_what_scipy_raises(name, arguments, keywords):
         getattr(topi.ndimage, name)(np.ones((4, 5)), *arguments, **keywords)
 
 
-def test_large_weights_may_be_their_own_output():
-    data, weights = noise((20_001,), "complex64"), noise((20_001,), "complex64", seed=1)
-    expected = topi.ndimage.correlate(data, weights)
-    assert_close(topi.ndimage.correlate(data, weights, output=weights), expected)
+def test_large_weights_may_be_a_part_of_the_array_that_is_overwritten(monkeypatch):
+    monkeypatch.setattr(stages, "_SLAB_BYTES", 100_000)
+    data = noise((400_003,), "float64")
+    template = data[100_000:120_001]
+    expected = topi.ndimage.convolve1d(data, template)
+    assert_close(topi.ndimage.convolve1d(data, template, output=data), expected)

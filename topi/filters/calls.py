@@ -63,8 +63,8 @@ def _run(call: Call) -> Array:
         if not _can_read(data):
             return _run((make, data.astype(native(data.dtype), order="C"), out, weights, settings))
         check_runnable(Target())
-        # A program reads its weights late, so it gets a copy of those that the caller or this very call may change.
-        if weights is not None and (is_kept or is_array):
+        # A program reads its weights late, so one that is kept gets a copy, which the caller cannot change.
+        if weights is not None and is_kept:
             call = make, data, out, weights.copy(), settings
         found = _programs.get_or_make(key, lambda: _program(call)) if is_kept else _program(call)
     program, allocate = found

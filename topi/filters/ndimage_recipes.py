@@ -29,6 +29,7 @@ def _recipe(data: Array, out: Array | None, cval: Any, *filters: Filter) -> Reci
 
 
 def _as_correlation(weights: Array, flipped: bool) -> Array:
+    """Return a copy, since the weights may be a part of the output."""
     weights = weights.astype(complex if weights.dtype.kind == "c" else float)
     return np.flip(weights) if flipped else weights.conj()
 
