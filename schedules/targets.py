@@ -11,10 +11,13 @@ MODELS = x86.MODELS | arm_cpu.MODELS | generic.MODELS
 
 
 @cache
-def _is_zen() -> bool:
-    return effective_cpu()[1].startswith("znver")
+def _avx512_model() -> CpuModel:
+    name = effective_cpu()[1]
+    if not name.startswith("znver"):
+        return x86.AVX512
+    return x86.AVX512_ON_ZEN5 if name >= "znver5" else x86.AVX512_ON_ZEN
 
 
 def cpu_model(target: Target) -> CpuModel:
     model = MODELS[target.name]
-    return x86.AVX512_ON_ZEN if model is x86.AVX512 and _is_zen() else model
+    return _avx512_model() if model is x86.AVX512 else model

@@ -62,6 +62,10 @@ AVX512_ON_ZEN = AVX512._replace(
     wide_shuffle_cycles=0.6,
 )
 
+# Zen 5 multiplies twice as fast, so a cycle of this model is half of a real one, and fetching weights counts for more.
+# The rates were fitted on whole networks, whose layers push each other's weights out of L3.
+AVX512_ON_ZEN5 = AVX512_ON_ZEN._replace(l3_bytes_per_cycle=4, memory_bytes_per_cycle=2)
+
 MODELS = {
     **dict.fromkeys(["x86-avx512-amx", "x86-avx512-vnni", "x86-avx512"], AVX512),
     **dict.fromkeys(["x86-avx2-vnni", "x86-avx2"], AVX2),

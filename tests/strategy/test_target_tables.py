@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import topi
-from tests.support.cases import Case, applicable, assert_same
+from tests.support.cases import Case, applicable, assert_same, run_python
 from topi.strategy import registry
 from topi.strategy.aliases import ALIASES
 from topi.strategy.operators import all_operators
@@ -78,3 +78,18 @@ def test_spatial_packs_name_still_serves_the_layers_that_it_cannot_run():
         name = f"{op}_nhwc_spatial_pack.arm_cpu"
         rows = topi.explain(op, data, weight, data_layout="NHWC", target="arm-neon", implementation=name)
         assert rows.chosen.name == f"{op}_nhwc.generic"
+
+
+CHOICES_ON_A_CPU = """
+import os, numpy as np, topi
+from topi.schedules import targets
+targets.effective_cpu = lambda: ("", os.environ["CPU_NAME"], "")
+for channels, side in [(64, 56), (512, 7)]:
+    layer = topi.prepare("conv2d", np.ones((channels - 8, channels, 3, 3), "float32"), padding=1, target="x86-avx512")
+    print("winograd" in layer.explain(np.ones((1, channels, side, side - 1), "float32")).chosen.name)
+"""
+
+
+@pytest.mark.parametrize(("cpu", "uses_winograd"), [("znver4", ["True", "True"]), ("znver5", ["True", "False"])])
+def test_a_core_that_multiplies_faster_sums_large_weights_directly(clean_environment, cpu, uses_winograd):
+    assert run_python(CHOICES_ON_A_CPU, clean_environment, CPU_NAME=cpu).stdout.split() == uses_winograd
